@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.18)
+project(tare VERSION 0.1.0 LANGUAGES C ASM)
+
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_SYSTEM_NAME STREQUAL "Generic")
+  set(standalone ON)
+else()
+  set(standalone OFF)
+endif()
+option(TARE_PROGRAM "Build the tare program and the examples" ${standalone})
+option(TARE_TESTS "Build the unit tests" OFF)
+option(TARE_FUZZ "Build the libFuzzer targets (Clang)" OFF)
+option(TARE_SANITIZE "Build with ASan and UBSan" OFF)
+option(TARE_STRICT "Treat warnings as errors" OFF)
+
+include(cmake/flags.cmake)
+
+# Features are chosen by linking, so the library is simply every source file.
+file(GLOB_RECURSE tare_sources CONFIGURE_DEPENDS src/*.c src/*.S)
+add_library(tare STATIC ${tare_sources})
+add_library(tare::tare ALIAS tare)
+target_include_directories(tare PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(tare PUBLIC c_std_11)
+
+include(cmake/bench.cmake)
+if(TARE_PROGRAM)
+  include(cmake/program.cmake)
+endif()
+if(TARE_TESTS)
+  include(cmake/tests.cmake)
+endif()
+if(TARE_FUZZ)
+  include(cmake/fuzz.cmake)
+endif()

@@ -1,0 +1,48 @@
+#include "command.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <tare/reader.h>
+
+int complain(int exit_status, const char *format, ...) {
+    char message[2048];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+    fputs("tare: ", stderr);
+    for (const unsigned char *at = (const unsigned char *)message; *at; at++) {
+        fprintf(stderr, *at < 0x20 || *at == 0x7f ? "\\x%02x" : "%c", *at);
+    }
+    fputc('\n', stderr);
+    return exit_status;
+}
+
+bool option_is(char ***arguments, const char *name, const char **value) {
+    const char *word = **arguments;
+    size_t size = strlen(name);
+    if (strncmp(word, name, size) != 0 || (word[size] != '\0' && word[size] != '=')) {
+        return false;
+    }
+    if (word[size] == '=') {
+        *value = word + size + 1;
+    } else {
+        *value = (*arguments)[1];
+        *arguments += *value != NULL;
+    }
+    return true;
+}
+
+bool option_number(const char *name, const char *value, uint64_t minimum, uint64_t maximum,
+                   uint64_t *number) {
+    tare_reader reader = tare_reader_of(tare_text(value));
+    *number = tare_read_decimal(&reader, maximum);
+    if (tare_reader_finish(&reader) != TARE_OK || *number < minimum) {
+        complain(EXIT_USAGE, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"",
+                 name, minimum, maximum, value ? value : "");
+        return false;
+    }
+    return true;
+}

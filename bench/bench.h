@@ -1,0 +1,44 @@
+/* The benchmark suite. The same cases run in `tare bench` and on a board, so they use the public
+ * API and <string.h> alone. Each file bench/cases/bench_NAME.c ends with BENCH_GROUP(NAME, ...). */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include <tare/bytes.h>
+
+/* The bytes at bench_state.context. */
+#define BENCH_CONTEXT_SIZE 65536
+/* `output` has room for twice `size` and this much more. */
+#define BENCH_OUTPUT_MARGIN 1024
+
+typedef struct bench_state {
+    size_t size;          /* The bytes that one operation works on. */
+    const uint8_t *input; /* `size` bytes, where byte i is i modulo 256. */
+    uint8_t *output;
+    void *context; /* The case's own: aligned to 64 and zeroed before `prepare`. */
+} bench_state;
+
+typedef struct bench_case {
+    const char *name;
+    /* Sets up, and checks the operation's output against a known value. False fails the run. */
+    bool (*prepare)(bench_state *state);
+    /* One operation. */
+    void (*run)(bench_state *state);
+    size_t size;    /* Zero where a rate in bytes means nothing. */
+    bool resizable; /* Whether the user's choice of size replaces `size`. */
+    /* Whether this machine can run the case. NULL means that all can. */
+    bool (*available)(void);
+} bench_case;
+
+typedef struct bench_group {
+    const bench_case *cases;
+    size_t count;
+} bench_group;
+
+#define BENCH_GROUP(name, cases)           \
+    extern const bench_group bench_##name; \
+    const bench_group bench_##name = {cases, sizeof(cases) / sizeof((cases)[0])}
+
+/* Ends with NULL. The build makes it from the file names. */
+extern const bench_group *const bench_groups[];
+
+#endif

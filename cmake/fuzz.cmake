@@ -1,0 +1,10 @@
+# Each tests/fuzz/fuzz_NAME.c is one libFuzzer program; its seeds are in tests/fuzz/seeds/NAME/.
+file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+foreach(path ${fuzz_targets})
+  get_filename_component(name ${path} NAME_WE)
+  add_executable(${name} ${path})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY targets)
+  target_include_directories(${name} PRIVATE src tests/support)
+  target_link_libraries(${name} PRIVATE tare)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

@@ -1,0 +1,48 @@
+/* What the library asks of the compiler beyond C11, each with a plain fallback. */
+#ifndef TARE_CORE_COMPILER_H
+#define TARE_CORE_COMPILER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __GNUC__
+#define TARE_INLINE static inline __attribute__((always_inline))
+#define TARE_NOINLINE __attribute__((noinline))
+#define TARE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#else
+#define TARE_INLINE static inline
+#define TARE_NOINLINE
+#define TARE_UNLIKELY(condition) (condition)
+#endif
+
+#define TARE_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Hides a value from the optimiser, so that a mask made from a secret cannot become a branch. */
+TARE_INLINE uint32_t tare_barrier32(uint32_t value) {
+#ifdef __GNUC__
+    __asm__("" : "+r"(value));
+    return value;
+#else
+    volatile uint32_t hidden = value;
+    return hidden;
+#endif
+}
+
+TARE_INLINE size_t tare_min(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+TARE_INLINE uint8_t tare_lower(uint8_t byte) {
+    return (uint8_t)((unsigned)byte - 'A' < 26U ? byte | 0x20U : byte);
+}
+
+/* The value of a hex digit, or 16 and above. It branches, so it is not for secrets. */
+TARE_INLINE unsigned tare_hex_digit(uint8_t byte) {
+    unsigned letter = (byte | 0x20U) - 'a';
+    if ((unsigned)byte - '0' < 10U) {
+        return (unsigned)byte - '0';
+    }
+    return letter < 6U ? letter + 10U : 16U;
+}
+
+#endif

@@ -1,0 +1,58 @@
+#include <stddef.h>
+#include <tare/status.h>
+
+static const struct {
+    tare_status status;
+    const char *text;
+} texts[] = {
+    {TARE_OK, "done"},
+    {TARE_AGAIN, "not ready yet"},
+    {TARE_END, "end of input"},
+    {TARE_ERROR_ARGUMENT, "invalid argument"},
+    {TARE_ERROR_STATE, "call not allowed in this state"},
+    {TARE_ERROR_MEMORY, "too little memory handed over"},
+    {TARE_ERROR_SPACE, "output does not fit"},
+    {TARE_ERROR_TRUNCATED, "input ends too early"},
+    {TARE_ERROR_SYNTAX, "malformed input"},
+    {TARE_ERROR_RANGE, "number out of range"},
+    {TARE_ERROR_LIMIT, "configured limit passed"},
+    {TARE_ERROR_EXHAUSTED, "no free slot or buffer"},
+    {TARE_ERROR_STALE, "stale handle"},
+    {TARE_ERROR_NOT_FOUND, "not found"},
+    {TARE_ERROR_EXISTS, "already exists"},
+    {TARE_ERROR_DENIED, "permission denied"},
+    {TARE_ERROR_UNSUPPORTED, "not supported"},
+    {TARE_ERROR_TIMEOUT, "timed out"},
+    {TARE_ERROR_CANCELLED, "cancelled"},
+    {TARE_ERROR_IO, "input or output failed"},
+    {TARE_ERROR_ENCODING, "text is not valid UTF-8"},
+    {TARE_ERROR_ENTROPY, "no entropy"},
+    {TARE_ERROR_CLOCK, "the clock is not set"},
+
+    {TARE_ERROR_AUTHENTICATION, "message failed authentication"},
+
+    {TARE_ERROR_ADDRESS, "not an IP address"},
+    {TARE_ERROR_ADDRESS_IN_USE, "address already in use"},
+    {TARE_ERROR_ADDRESS_FOREIGN, "address does not belong to this machine"},
+    {TARE_ERROR_REFUSED, "connection refused"},
+    {TARE_ERROR_UNREACHABLE, "host unreachable"},
+    {TARE_ERROR_RESET, "connection lost"},
+    {TARE_ERROR_PROTOCOL, "peer broke the protocol"},
+
+    {TARE_ERROR_CORRUPT, "stored data is damaged"},
+
+    {TARE_ERROR_CERTIFICATE, "malformed certificate"},
+
+    {TARE_ERROR_HANDSHAKE, "handshake failed"},
+
+    {TARE_ERROR_NOT_KEPT, "header or cookie is not in the server's list of those to keep"},
+};
+
+const char *tare_status_text(tare_status status) {
+    for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++) {
+        if (texts[i].status == status) {
+            return texts[i].text;
+        }
+    }
+    return "unknown status";
+}

@@ -1,0 +1,24 @@
+"""Paths, and the rule for a peer that cannot be had."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TARE_BUILD", ROOT / "build"))
+VECTORS = ROOT.parent / "shared" / "vectors"
+SOAK = "TARE_SOAK" in os.environ
+
+
+def missing(what):
+    """A named skip for users, and a failure in CI."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{what} is missing")
+    pytest.skip(f"{what} is missing")
+
+
+def need(name):
+    """The path of a peer's program."""
+    return shutil.which(name) or missing(name)
