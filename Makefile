@@ -30,7 +30,7 @@ check: check-build
 	@$(PYTHON) tools/run_tests.py $(BUILD) --only '$(ONLY)'
 
 test: all check-build
-	@tools/need.sh test
+	@tools/need.sh test firmware
 	@$(PYTHON) tools/run_tests.py $(BUILD) --only '$(ONLY)' --peers
 
 soak:

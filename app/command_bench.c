@@ -94,18 +94,6 @@ static int run_case(const options *chosen, const bench_case *entry, bool first) 
     return EXIT_DONE;
 }
 
-/* A filter that ends in $ names one case exactly. */
-static bool selected(const bench_case *entry, const char *filter) {
-    size_t size = strlen(filter);
-    if (entry->available && !entry->available()) {
-        return false;
-    }
-    if (size && filter[size - 1] == '$') {
-        return tare_slice_equal(tare_text(entry->name), tare_slice_of(filter, size - 1));
-    }
-    return strstr(entry->name, filter) != NULL;
-}
-
 static bool read_options(char **arguments, options *chosen) {
     bool good = true;
     for (; good && *arguments; arguments++) {
@@ -135,7 +123,7 @@ static int run(char **arguments) {
     for (const bench_group *const *group = bench_groups; *group; group++) {
         for (size_t i = 0; i < (*group)->count; i++) {
             const bench_case *entry = &(*group)->cases[i];
-            if (selected(entry, chosen.filter) && run_case(&chosen, entry, count++ == 0)) {
+            if (bench_selected(entry, chosen.filter) && run_case(&chosen, entry, count++ == 0)) {
                 return EXIT_FAILED;
             }
         }

@@ -3,7 +3,9 @@
 #ifndef BENCH_H
 #define BENCH_H
 
+#include <string.h>
 #include <tare/bytes.h>
+#include <tare/job.h>
 
 /* The bytes at bench_state.context. */
 #define BENCH_CONTEXT_SIZE 65536
@@ -27,6 +29,8 @@ typedef struct bench_case {
     bool resizable; /* Whether the user's choice of size replaces `size`. */
     /* Whether this machine can run the case. NULL means that all can. */
     bool (*available)(void);
+    /* Optional. Starts the same operation as a job, whose longest step a board then reports. */
+    tare_job *(*start)(bench_state *state);
 } bench_case;
 
 typedef struct bench_group {
@@ -40,5 +44,17 @@ typedef struct bench_group {
 
 /* Ends with NULL. The build makes it from the file names. */
 extern const bench_group *const bench_groups[];
+
+/* Whether the case can run here and has `filter` in its name. A final $ asks for the whole name. */
+static inline bool bench_selected(const bench_case *entry, const char *filter) {
+    size_t size = strlen(filter);
+    if (entry->available && !entry->available()) {
+        return false;
+    }
+    if (size && filter[size - 1] == '$') {
+        return tare_slice_equal(tare_text(entry->name), tare_slice_of(filter, size - 1));
+    }
+    return strstr(entry->name, filter) != NULL;
+}
 
 #endif
