@@ -53,6 +53,10 @@ enum {
 
     /* Cryptography: 40 to 59. */
     TARE_ERROR_AUTHENTICATION = 40,
+    TARE_ERROR_PUBLIC_KEY = 50,
+    TARE_ERROR_PRIVATE_KEY = 51,
+    TARE_ERROR_SIGNATURE = 52,
+    TARE_ERROR_PROVIDER = 53,
 
     /* Network: 60 to 79. */
     TARE_ERROR_ADDRESS = 60,

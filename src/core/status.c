@@ -30,6 +30,10 @@ static const struct {
     {TARE_ERROR_CLOCK, "the clock is not set"},
 
     {TARE_ERROR_AUTHENTICATION, "message failed authentication"},
+    {TARE_ERROR_PUBLIC_KEY, "invalid public key or key share"},
+    {TARE_ERROR_PRIVATE_KEY, "invalid private key"},
+    {TARE_ERROR_SIGNATURE, "signature does not match"},
+    {TARE_ERROR_PROVIDER, "crypto provider failed"},
 
     {TARE_ERROR_ADDRESS, "not an IP address"},
     {TARE_ERROR_ADDRESS_IN_USE, "address already in use"},
