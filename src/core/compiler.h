@@ -32,6 +32,11 @@ TARE_INLINE size_t tare_min(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
+/* For size functions: whether a few such products could overflow a size_t when added. */
+TARE_INLINE int tare_too_large(size_t count, size_t each) {
+    return each != 0 && count > SIZE_MAX / 8 / each;
+}
+
 TARE_INLINE uint8_t tare_lower(uint8_t byte) {
     return (uint8_t)((unsigned)byte - 'A' < 26U ? byte | 0x20U : byte);
 }

@@ -1,0 +1,56 @@
+/** @file
+ * The contract for whole messages that may be lost, repeated or reordered.
+ *
+ * As with streams, `TARE_AGAIN` changes nothing and the owner is woken later. No failure is final.
+ * @ingroup net
+ */
+#ifndef TARE_DATAGRAM_H
+#define TARE_DATAGRAM_H
+
+#include <tare/address.h>
+#include <tare/task.h>
+
+TARE_BEGIN_DECLARATIONS
+
+typedef struct tare_datagram {
+    tare_slice data;
+    tare_address peer;
+    /** Where it arrived. On sending, the source address, or zero for the port to choose. So a
+     * received datagram with new `data` is its own reply. */
+    tare_address local;
+    tare_time received;
+} tare_datagram;
+
+typedef struct tare_endpoint tare_endpoint;
+
+typedef struct tare_endpoint_operations {
+    tare_status (*receive)(tare_endpoint *endpoint, tare_span buffer, tare_datagram *datagram);
+    tare_status (*send)(tare_endpoint *endpoint, const tare_datagram *datagram);
+    void (*close)(tare_endpoint *endpoint);
+} tare_endpoint_operations;
+
+struct tare_endpoint {
+    const tare_endpoint_operations *operations;
+    tare_task *owner;
+    tare_address address; /**< With the real port, if zero was asked for. */
+};
+
+/** Takes the next datagram into `buffer`. One that is too large is dropped, with
+ * `TARE_ERROR_SPACE`. Call until `TARE_AGAIN`. */
+TARE_MUST_USE static inline tare_status
+tare_endpoint_receive(tare_endpoint *endpoint, tare_span buffer, tare_datagram *datagram) {
+    return endpoint->operations->receive(endpoint, buffer, datagram);
+}
+
+/** Copies the datagram out. `TARE_OK` does not mean that it arrived. */
+TARE_MUST_USE static inline tare_status tare_endpoint_send(tare_endpoint *endpoint,
+                                                           const tare_datagram *datagram) {
+    return endpoint->operations->send(endpoint, datagram);
+}
+
+static inline void tare_endpoint_close(tare_endpoint *endpoint) {
+    endpoint->operations->close(endpoint);
+}
+
+TARE_END_DECLARATIONS
+#endif

@@ -1,0 +1,178 @@
+/* The datagram contract over a UDP socket. Where the system has no packet information, the local
+ * address is the bound one and the receive time is that of the loop's turn. */
+#include "socket_port.h"
+#ifdef TARE_HAS_SOCKETS
+
+#include <sys/time.h>
+
+/* What a datagram counts for in the work budget, beyond its bytes. */
+#define DATAGRAM_COST 256
+
+typedef union control_space {
+    struct cmsghdr header;
+    uint8_t bytes[128];
+} control_space;
+
+static tare_socket *socket_of(tare_endpoint *endpoint) {
+    return TARE_CONTAINER(endpoint, tare_socket, as.endpoint);
+}
+
+static void read_control(tare_loop *loop, struct cmsghdr *control, tare_datagram *datagram) {
+    (void)loop;
+#ifdef IP_PKTINFO
+    if (control->cmsg_level == IPPROTO_IP && control->cmsg_type == IP_PKTINFO) {
+        struct in_pktinfo info;
+        memcpy(&info, CMSG_DATA(control), sizeof info);
+#ifdef __linux__
+        /* For a broadcast, this is the address of the interface, which a reply can come from. */
+        info.ipi_addr = info.ipi_spec_dst;
+#endif
+        memcpy(datagram->local.bytes, &info.ipi_addr, 4);
+    }
+#endif
+#ifdef IPV6_RECVPKTINFO
+    if (control->cmsg_level == IPPROTO_IPV6 && control->cmsg_type == IPV6_PKTINFO) {
+        struct in6_pktinfo info;
+        memcpy(&info, CMSG_DATA(control), sizeof info);
+        tare_socket_address system = {.ipv6 = {.sin6_family = AF_INET6,
+                                               .sin6_port = htons(datagram->local.port),
+                                               .sin6_addr = info.ipi6_addr,
+                                               .sin6_scope_id = datagram->peer.scope}};
+        datagram->local = tare_socket_address_to(&system);
+    }
+#endif
+#ifdef SCM_TIMESTAMP
+    int64_t wall;
+    if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SCM_TIMESTAMP &&
+        tare_socket_wall_clock(loop, &wall) == TARE_OK) {
+        struct timeval stamp;
+        memcpy(&stamp, CMSG_DATA(control), sizeof stamp);
+        tare_time age = (tare_time)(wall - ((int64_t)stamp.tv_sec * 1000000 + stamp.tv_usec));
+        tare_time now = tare_socket_now(loop);
+        datagram->received = age <= now ? now - age : now;
+    }
+#endif
+}
+
+static tare_status receive(tare_endpoint *endpoint, tare_span buffer, tare_datagram *datagram) {
+    tare_socket *socket = socket_of(endpoint);
+    if (!socket->readable || tare_task_yields(endpoint->owner)) {
+        return TARE_AGAIN;
+    }
+    tare_socket_address peer = {0};
+    control_space controls;
+    struct iovec vector = {buffer.data, buffer.size};
+    struct msghdr message = {.msg_name = &peer,
+                             .msg_namelen = sizeof peer,
+                             .msg_iov = &vector,
+                             .msg_iovlen = 1,
+                             .msg_control = &controls,
+                             .msg_controllen = sizeof controls};
+    ssize_t size = recvmsg(socket->descriptor, &message, 0);
+    tare_task_spend(&socket->task, DATAGRAM_COST + (size > 0 ? (size_t)size : 0));
+    if (size < 0) {
+        socket->readable = !tare_socket_would_block();
+        return socket->readable ? tare_socket_error(errno) : TARE_AGAIN;
+    }
+    if (message.msg_flags & MSG_TRUNC) {
+        return TARE_ERROR_SPACE;
+    }
+    *datagram =
+        (tare_datagram){tare_slice_of(buffer.data, (size_t)size), tare_socket_address_to(&peer),
+                        endpoint->address, tare_task_now(&socket->task)};
+    for (struct cmsghdr *control = CMSG_FIRSTHDR(&message); control;
+         control = CMSG_NXTHDR(&message, control)) {
+        read_control(&socket->port->loop, control, datagram);
+    }
+    return TARE_OK;
+}
+
+/* An IPv6 socket names IPv4 hosts by mapped addresses. */
+static tare_address in_family(tare_address address, uint8_t family) {
+    if (family == TARE_IPV6 && address.family == TARE_IPV4) {
+        memcpy(address.bytes + 12, address.bytes, 4);
+        memset(address.bytes, 0, 4);
+        memset(address.bytes + 10, 0xff, 2);
+        address.family = TARE_IPV6;
+    }
+    return address;
+}
+
+#ifdef __linux__
+static void set_source(struct msghdr *message, control_space *controls, tare_address source) {
+    struct in_pktinfo ipv4 = {0};
+    struct in6_pktinfo ipv6 = {.ipi6_ifindex = source.scope};
+    memcpy(&ipv4.ipi_spec_dst, source.bytes, 4);
+    memcpy(&ipv6.ipi6_addr, source.bytes, 16);
+    bool is_ipv4 = source.family == TARE_IPV4;
+    size_t size = is_ipv4 ? sizeof ipv4 : sizeof ipv6;
+    memset(controls, 0, sizeof *controls);
+    controls->header.cmsg_level = is_ipv4 ? IPPROTO_IP : IPPROTO_IPV6;
+    controls->header.cmsg_type = is_ipv4 ? IP_PKTINFO : IPV6_PKTINFO;
+    controls->header.cmsg_len = CMSG_LEN(size);
+    memcpy(controls->bytes + CMSG_LEN(0), is_ipv4 ? (void *)&ipv4 : (void *)&ipv6, size);
+    message->msg_control = controls;
+    message->msg_controllen = CMSG_SPACE(size);
+}
+#endif
+
+static tare_status send_datagram(tare_endpoint *endpoint, const tare_datagram *datagram) {
+    tare_socket *socket = socket_of(endpoint);
+    tare_address peer = in_family(datagram->peer, endpoint->address.family);
+    tare_socket_address system;
+    struct iovec vector = {(void *)datagram->data.data, datagram->data.size};
+    struct msghdr message = {.msg_name = &system,
+                             .msg_namelen = tare_socket_address_from(&peer, &system),
+                             .msg_iov = &vector,
+                             .msg_iovlen = 1};
+#ifdef __linux__
+    control_space controls;
+    if (datagram->local.family) {
+        set_source(&message, &controls, in_family(datagram->local, endpoint->address.family));
+    }
+#endif
+    tare_task_spend(&socket->task, DATAGRAM_COST + datagram->data.size);
+    if (sendmsg(socket->descriptor, &message, 0) >= 0) {
+        return TARE_OK;
+    }
+    socket->writable = !tare_socket_would_block();
+    return socket->writable ? tare_socket_error(errno) : TARE_AGAIN;
+}
+
+static void close_endpoint(tare_endpoint *endpoint) {
+    tare_socket_destroy(socket_of(endpoint));
+}
+
+tare_status tare_socket_open_endpoint(tare_loop *loop, const tare_address *address,
+                                      tare_task *owner, tare_endpoint **endpoint) {
+    static const tare_endpoint_operations operations = {receive, send_datagram, close_endpoint};
+    tare_socket *socket;
+    tare_status status = tare_socket_open(loop, address, SOCK_DGRAM, owner, &socket);
+    if (status != TARE_OK) {
+        return status;
+    }
+#ifdef IP_PKTINFO
+    if (address->family == TARE_IPV4) {
+        tare_socket_option(socket->descriptor, IPPROTO_IP, IP_PKTINFO, 1);
+    }
+#endif
+#ifdef IPV6_RECVPKTINFO
+    if (address->family == TARE_IPV6) {
+        tare_socket_option(socket->descriptor, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+    }
+#endif
+#ifdef SCM_TIMESTAMP
+    tare_socket_option(socket->descriptor, SOL_SOCKET, SO_TIMESTAMP, 1);
+#endif
+    status = tare_socket_bind(socket, address);
+    if (status != TARE_OK) {
+        tare_socket_destroy(socket);
+        return status;
+    }
+    socket->readable = false;
+    socket->as.endpoint = (tare_endpoint){&operations, owner, tare_socket_local_address(socket)};
+    *endpoint = &socket->as.endpoint;
+    return TARE_OK;
+}
+
+#endif
