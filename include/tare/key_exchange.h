@@ -86,6 +86,17 @@ extern const tare_key_exchange tare_x25519_exchange;
 /** The least flash. */
 extern const tare_key_exchange tare_x25519_compact_exchange;
 
+/** X25519 in one call, with the workspace on the stack. A secret is any 32 bytes but all zeros. */
+TARE_MUST_USE tare_status tare_x25519(uint8_t shared[TARE_X25519_SIZE],
+                                      const uint8_t secret[TARE_X25519_SIZE],
+                                      const uint8_t peer_public_key[TARE_X25519_SIZE]);
+TARE_MUST_USE tare_status tare_x25519_public_key(uint8_t public_key[TARE_X25519_SIZE],
+                                                 const uint8_t secret[TARE_X25519_SIZE]);
+
+/** The X25519 kernels that are built in and that this processor can run, for comparing them; NULL
+ * after the last. Kernel 0, portable 32-bit C, is the baseline. */
+const tare_key_exchange *tare_x25519_kernel(size_t index);
+
 /** ECDH (SEC 1). The secret is a big-endian scalar, a share is an uncompressed point, and the
  * shared secret is an x coordinate. */
 #define TARE_P256_SECRET_SIZE 32

@@ -1,0 +1,27 @@
+/* P-256 for the least flash: the portable kernel and a comb of one small table. */
+#include "ecdh.h"
+#include "ecdsa.h"
+
+#define PRIME tare_p256_prime
+#include "field_montgomery.h"
+
+const tare_field *tare_field_p256_portable(void) {
+    static const tare_field field = FIELD_MONTGOMERY(sizeof(size_t) > 4 ? 500 : 47);
+    return &field;
+}
+
+const tare_curve tare_p256_compact_curve = {
+    tare_field_p256_portable, &tare_p256_prime, &tare_p256_order, tare_p256_one, tare_p256_b,
+    &tare_p256_compact_comb};
+
+const tare_key_exchange tare_p256_compact_exchange =
+    ECDH_EXCHANGE("p256_compact", TARE_GROUP_P256, 32, &tare_p256_compact_curve);
+
+const tare_verifier tare_p256_compact_verifier = {
+    "p256_compact", TARE_KEY_P256, TARE_ECDSA_VERIFY_WORKSPACE_SIZE, tare_ecdsa_start_verify,
+    &tare_p256_compact_curve};
+
+tare_status tare_p256_compact_key_init(tare_p256_key *key,
+                                       const uint8_t private_key[TARE_P256_PRIVATE_KEY_SIZE]) {
+    return tare_ecdsa_key_init(key, &tare_p256_compact_curve, private_key);
+}
