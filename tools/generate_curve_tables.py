@@ -135,10 +135,10 @@ def edwards_constants() -> str:
 
 def edwards_table() -> str:
     base = edwards_point(4 * pow(5, -1, PRIME) % PRIME)
-    tables = []
+    half, tables = pow(2, -1, PRIME), []
     for table in comb(edwards_add, base, ORDER, 4, 5, 13):
         columns = zip(*((y + x, y - x, 2 * D * x * y) for x, y in table))
-        tables.append(", ".join(words((value % PRIME for value in column), 8, True)
+        tables.append(", ".join(words((value * half % PRIME for value in column), 8, True)
                                 for column in columns))
     return ('#include "../curves/curve25519.h"\n\n'
             "const uint32_t tare_25519_comb[4][3][16][8] = {{" + "}, {".join(tables) + "}};\n")

@@ -201,11 +201,9 @@ def square_25519() -> list[str]:
     return fold_product(code, words[0], words[1:], zero, 68)
 
 
-def add_25519(scale: int) -> list[str]:
-    code = Routine(f"push {{{SAVED}, lr}}", busy=3)
-    factor, carry = code.constant(scale & 0xffff), code.constant(0)
-    if scale >> 16:
-        code("movt", factor, f"#{scale >> 16}")
+def add_scaled_25519() -> list[str]:
+    code = Routine(f"push {{{SAVED}, lr}}", busy=4)
+    factor, carry = "r3", code.constant(0)
     top, word = code.take(2)
     code("ldr", top, "[r1, #28]")
     code("ldr", word, "[r2, #28]")
@@ -303,8 +301,8 @@ if __name__ == "__main__":
     publish_kernels("cortex_m4", {
         "f25519_multiply": multiply_25519(),
         "f25519_square": square_25519(),
-        "f25519_add": add_25519(1),
-        "f25519_add_scaled": add_25519(121665),
+        "f25519_add": ["movs r3, #1", *add_scaled_25519()],
+        "f25519_add_scaled": add_scaled_25519(),
         "f25519_subtract": subtract_25519(),
         "fp256_multiply": multiply_p256(),
         "fp256_square": square_p256(),

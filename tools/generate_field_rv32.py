@@ -11,7 +11,7 @@ from field_assembly import P256_WORDS, publish_kernels
 
 SCRATCH = [*(f"a{i}" for i in range(8)), *(f"t{i}" for i in range(7))]
 SAVED = [*(f"s{i}" for i in range(12)), "ra"]
-RESULT, FIRST, SECOND = "a0", "a1", "a2"
+RESULT, FIRST, SECOND, FACTOR = SCRATCH[:4]
 Words = list[str]
 
 
@@ -77,7 +77,7 @@ class Routine:
         for i, (_, result, operands) in reversed(list(enumerate(steps))):
             if not result or result in last:
                 last = dict.fromkeys(operands, i) | last
-        place = {name: name for name in (RESULT, FIRST, SECOND) if name in last}
+        place = {name: name for name in SCRATCH[:4] if name in last}
         lines, used = [], set()
         for i, (text, result, operands) in enumerate(steps):
             if result and result not in last:
@@ -127,13 +127,11 @@ def square(code: Routine) -> Words:
 
 
 def fold(code: Routine, low: Callable[[int], str], high: Callable[[int], str],
-         scale: int) -> Words:
-    """low + scale high. The top words go first: what passes 2^255 there is 19 times as much in the
-    first carry."""
-    factor = code.constant(scale)
-
+         factor: str) -> Words:
+    """low + factor high, where no factor stands for 1. The top words go first: what passes 2^255
+    there is 19 times as much in the first carry."""
     def step(i: int, carry: str) -> tuple[str, str]:
-        if scale == 1:
+        if not factor:
             return code.total(high(i), low(i), carry)
         return code.multiply_add(factor, high(i), low(i), carry)
 
@@ -147,11 +145,11 @@ def fold(code: Routine, low: Callable[[int], str], high: Callable[[int], str],
 
 
 def reduce_25519(code: Routine, t: Words) -> Words:
-    return fold(code, lambda i: t[i], lambda i: t[8 + i], 38)
+    return fold(code, lambda i: t[i], lambda i: t[8 + i], code.constant(38))
 
 
-def add_25519(code: Routine, scale: int) -> Words:
-    return fold(code, lambda i: code.load(FIRST, i), lambda i: code.load(SECOND, i), scale)
+def add_25519(code: Routine, factor: str) -> Words:
+    return fold(code, lambda i: code.load(FIRST, i), lambda i: code.load(SECOND, i), factor)
 
 
 def difference(code: Routine) -> tuple[Words, str]:
@@ -215,8 +213,8 @@ if __name__ == "__main__":
     publish_kernels("rv32", {
         "f25519_multiply": routine(lambda code: reduce_25519(code, product(code))),
         "f25519_square": routine(lambda code: reduce_25519(code, square(code))),
-        "f25519_add": routine(lambda code: add_25519(code, 1)),
-        "f25519_add_scaled": routine(lambda code: add_25519(code, 121665)),
+        "f25519_add": routine(lambda code: add_25519(code, "")),
+        "f25519_add_scaled": routine(lambda code: add_25519(code, FACTOR)),
         "f25519_subtract": routine(subtract_25519),
         "fp256_multiply": routine(lambda code: reduce_p256(code, product(code))),
         "fp256_square": routine(lambda code: reduce_p256(code, square(code))),

@@ -70,9 +70,9 @@ def square() -> Lines:
     return lines
 
 
-def fold(high: Lines, scale: int) -> Lines:
-    """LOW += scale high. What then lies above 2^255 comes back 19 times."""
-    return [f"mov ${scale}, %edx", *row(high, LOW, "%rsi"), f"shld $1, {LOW[3]}, %rsi",
+def fold(high: Lines, factor: str) -> Lines:
+    """LOW += factor high. What then lies above 2^255 comes back 19 times."""
+    return [f"mov {factor}, %edx", *row(high, LOW, "%rsi"), f"shld $1, {LOW[3]}, %rsi",
             f"btr $63, {LOW[3]}", "imul $19, %rsi", *chain("add", ["%rsi", "$0", "$0", "$0"], LOW)]
 
 
@@ -127,11 +127,12 @@ def select() -> Lines:
 
 if __name__ == "__main__":
     publish_kernels("x86_64", {
-        "f25519_multiply": routine(product() + fold(HIGH, 38), LOW, SAVED),
-        "f25519_square": routine(square() + fold(HIGH, 38), LOW, SAVED),
+        "f25519_multiply": routine(product() + fold(HIGH, "$38"), LOW, SAVED),
+        "f25519_square": routine(square() + fold(HIGH, "$38"), LOW, SAVED),
         "f25519_add": routine(combine_25519("add"), LOW, []),
-        "f25519_add_scaled": routine(["mov %rdx, %rcx", *each("mov", limbs("%rsi"), LOW),
-                                      *fold(limbs("%rcx"), 121665)], LOW, ["%rbx"]),
+        "f25519_add_scaled": routine([*each("mov", limbs("%rsi"), LOW), "mov %ecx, %eax",
+                                      "mov %rdx, %rcx", *fold(limbs("%rcx"), "%eax")],
+                                     LOW, ["%rbx"]),
         "f25519_subtract": routine(combine_25519("sub"), LOW, []),
         "fp256_multiply": routine(product() + reduce_p256(), LOW, SAVED),
         "fp256_square": routine(square() + reduce_p256(), LOW, SAVED),

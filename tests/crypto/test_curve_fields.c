@@ -75,8 +75,10 @@ static void try_kernel(const tare_field *field, const tare_modulus *prime) {
         BN_sqr(t.expected, t.big_a, pool);
         compare(&t, "square", montgomery_factor(&t));
         if (field->add_scaled) {
-            apply(&t, field->add_scaled, round);
-            BN_mul_word(BN_copy(t.expected, t.big_b), 121665);
+            uint32_t factor = round % 2 ? 121665 : round % 4 ? 2 : 0xffffff;
+            memcpy(t.r, t.b, sizeof t.r);
+            field->add_scaled(t.r, t.a, t.r, factor);
+            BN_mul_word(BN_copy(t.expected, t.big_b), factor);
             BN_add(t.expected, t.expected, t.big_a);
             compare(&t, "add_scaled", NULL);
         }

@@ -21,7 +21,7 @@ __attribute__((noipa)) static void run_round(uint32_t *seed, uint32_t index) {
         fields[i]->add(r, a, b);
         fields[i]->subtract(r, a, b);
     }
-    fields[0]->add_scaled(r, a, b);
+    fields[0]->add_scaled(r, a, b, 121665);
     fields[0]->select(r, table, 16, index);
     fields[0]->select(r, table, 2, index % 2);
     planted_lookup(index);

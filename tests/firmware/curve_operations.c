@@ -62,12 +62,12 @@ static void report(const char *subject, const char *operation, const operands *o
 #define ALONE __attribute__((noipa))
 
 ALONE static void try_kernel(const kernel_under_test *kernel) {
-    static const char *const names[] = {"multiply", "add", "subtract", "add_scaled"};
+    static const char *const names[] = {"multiply", "add", "subtract"};
     const tare_field *field = kernel->source();
-    tare_field_binary *binary[] = {field->multiply, field->add, field->subtract, field->add_scaled};
+    tare_field_binary *binary[] = {field->multiply, field->add, field->subtract};
     operands o = {.modulus = kernel->prime};
     bool reduced = kernel->prime != &tare_25519_prime;
-    for (size_t i = 0; i < COUNT(binary) && binary[i]; i++) {
+    for (size_t i = 0; i < COUNT(binary); i++) {
         draw(&o, reduced);
         binary[i](o.r, o.r, o.b);
         report(kernel->name, names[i], &o);
@@ -75,6 +75,11 @@ ALONE static void try_kernel(const kernel_under_test *kernel) {
     draw(&o, reduced);
     field->square(o.r, o.r);
     report(kernel->name, "square", &o);
+    if (field->add_scaled) {
+        draw(&o, reduced);
+        field->add_scaled(o.r, o.r, o.b, 121665);
+        report(kernel->name, "add_scaled", &o);
+    }
 }
 
 ALONE static void try_division(const tare_modulus *modulus) {

@@ -233,8 +233,8 @@ tare_f25519_square:
 .global tare_f25519_add
 .type tare_f25519_add, %function
 tare_f25519_add:
+    movs r3, #1
     push {r4-r11, lr}
-    mov r3, #1
     mov r4, #0
     ldr r5, [r1, #28]
     ldr r6, [r2, #28]
@@ -266,9 +266,7 @@ tare_f25519_add:
 .type tare_f25519_add_scaled, %function
 tare_f25519_add_scaled:
     push {r4-r11, lr}
-    mov r3, #56129
     mov r4, #0
-    movt r3, #1
     ldr r5, [r1, #28]
     ldr r6, [r2, #28]
     umaal r5, r4, r3, r6

@@ -1085,7 +1085,6 @@ tare_f25519_add:
 .global tare_f25519_add_scaled
 .type tare_f25519_add_scaled, %function
 tare_f25519_add_scaled:
-    li a3, 121665
     lw a4, 28(a2)
     lw a5, 28(a1)
     mul a6, a3, a4

@@ -228,12 +228,13 @@ tare_f25519_add:
 tare_f25519_add_scaled:
     endbr64
     push %rbx
-    mov %rdx, %rcx
     mov 0(%rsi), %r8
     mov 8(%rsi), %r9
     mov 16(%rsi), %r10
     mov 24(%rsi), %r11
-    mov $121665, %edx
+    mov %ecx, %eax
+    mov %rdx, %rcx
+    mov %eax, %edx
     xor %rsi, %rsi
     mulx 0(%rcx), %rax, %rbx
     adcx %rax, %r8

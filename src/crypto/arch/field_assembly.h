@@ -28,9 +28,10 @@
 #include "../curves/field.h"
 #include "x86_features.h"
 
-tare_field_binary tare_f25519_multiply, tare_f25519_add, tare_f25519_subtract,
-    tare_f25519_add_scaled, tare_fp256_multiply, tare_fp256_add, tare_fp256_subtract;
+tare_field_binary tare_f25519_multiply, tare_f25519_add, tare_f25519_subtract, tare_fp256_multiply,
+    tare_fp256_add, tare_fp256_subtract;
 tare_field_unary tare_f25519_square, tare_fp256_square;
+tare_field_scaled tare_f25519_add_scaled;
 tare_field_select tare_field_select8;
 
 static inline bool field_assembly_runs(void) {

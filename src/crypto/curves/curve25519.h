@@ -13,7 +13,7 @@ extern const tare_modulus tare_25519_prime, tare_25519_order;
 extern const uint32_t tare_25519_d[8], tare_25519_root_of_minus_one[8];
 /* The y coordinates of the eight points of low order. */
 extern const uint32_t tare_25519_low_order[5][8];
-/* A comb of the base point, as y + x, y - x and 2 d x y. */
+/* A comb of the base point, as y + x, y - x and 2 d t, with a z of one half. */
 extern const uint32_t tare_25519_comb[EDWARDS_TABLES][3][EDWARDS_ENTRIES][8];
 
 void tare_field25519_reduce(uint32_t a[8]);
@@ -38,13 +38,13 @@ typedef struct tare_edwards {
 
 void tare_edwards_clear(tare_edwards *point);
 
-/* Only an addition reads `t`, so the doublings before the last need not make it. */
+/* Only an addition reads `t`, so whatever comes before anything else need not make it. */
 void tare_edwards_double(tare_edwards *point, bool with_t);
 
-/* Adds, or subtracts, the point (y + x, y - x, 2 d t, z). NULL stands for a z of 1. The time
- * depends on `negative`. */
+/* Adds, or subtracts, the point (y + x, y - x, 2 d t, 2 z), where NULL stands for a 2 z of 1. The
+ * time depends on `negative`. */
 void tare_edwards_add(tare_edwards *point, const uint32_t *sum, const uint32_t *difference,
-                      const uint32_t *product, const uint32_t *z, bool negative);
+                      const uint32_t *product, const uint32_t *z, bool negative, bool with_t);
 
 /* Makes the job compute `scalar` times the base point in constant time, and go on with `then`. */
 void tare_edwards_start_base(tare_edwards *point, const uint32_t scalar[8], tare_job_phase *then);

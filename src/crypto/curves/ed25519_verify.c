@@ -102,11 +102,11 @@ static void keep(multiple *kept, const tare_edwards *point) {
     field->subtract(kept->difference, point->y, point->x);
     field->multiply(kept->product, point->t, tare_25519_d);
     field->add(kept->product, kept->product, kept->product);
-    memcpy(kept->z, point->z, sizeof kept->z);
+    field->add(kept->z, point->z, point->z);
 }
 
-static void add_multiple(tare_edwards *point, const multiple *kept, bool negative) {
-    tare_edwards_add(point, kept->sum, kept->difference, kept->product, kept->z, negative);
+static void add_multiple(tare_edwards *point, const multiple *kept, bool negative, bool with_t) {
+    tare_edwards_add(point, kept->sum, kept->difference, kept->product, kept->z, negative, with_t);
 }
 
 static tare_status compare(tare_job *job) {
@@ -127,7 +127,8 @@ static tare_status step_sum(tare_job *job) {
         unsigned tables = position < EDWARDS_SPACING ? EDWARDS_TABLES : 0;
         tare_edwards_double(point, digit || tables);
         if (digit) {
-            add_multiple(point, &work->as.multiples[(digit < 0 ? -digit : digit) / 2], digit > 0);
+            add_multiple(point, &work->as.multiples[(digit < 0 ? -digit : digit) / 2], digit > 0,
+                         tables);
             left -= 9;
         }
         for (unsigned i = 0; i < tables; i++, left -= 8) {
@@ -136,7 +137,7 @@ static tare_status step_sum(tare_job *job) {
                                   EDWARDS_TEETH, EDWARDS_SPACING);
             tare_edwards_add(point, tare_25519_comb[i][0][term.index],
                              tare_25519_comb[i][1][term.index], tare_25519_comb[i][2][term.index],
-                             NULL, term.negative);
+                             NULL, term.negative, i + 1 < tables);
         }
     }
     if (!point->position) {
@@ -153,7 +154,7 @@ static tare_status make_multiples(tare_job *job) {
     tare_edwards_double(point, true);
     keep(twice, point);
     for (size_t i = 1; i < 8; i++) {
-        add_multiple(point, i == 1 ? &multiples[0] : twice, false);
+        add_multiple(point, i == 1 ? &multiples[0] : twice, false, true);
         keep(&multiples[i], point);
     }
     tare_edwards_clear(point);

@@ -1,6 +1,7 @@
 /* The formulas are those of RFC 8032 section 5.1.4, which hold for all points. */
 #include "../hot.h"
 
+#include "../../core/compiler.h"
 #include "curve25519.h"
 #include <string.h>
 
@@ -12,7 +13,7 @@ void tare_edwards_clear(tare_edwards *point) {
 }
 
 /* Both formulas end here, with E, F, G and H in the scratch. */
-static void complete(tare_edwards *point, bool with_t) {
+TARE_INLINE void complete(tare_edwards *point, bool with_t) {
     tare_field_binary *multiply = point->field->multiply;
     uint32_t *e = point->scratch, *f = e + 8, *g = f + 8, *h = g + 8;
     multiply(point->x, e, f);
@@ -33,19 +34,17 @@ void tare_edwards_double(tare_edwards *point, bool with_t) {
     field->square(e, e);
     field->add(h, point->x, point->y);
     field->subtract(g, point->x, point->y);
-    field->add(f, f, f);
     field->subtract(e, h, e);
-    field->add(f, f, g);
+    field->add_scaled(f, g, f, 2);
     complete(point, with_t);
 }
 
 void tare_edwards_add(tare_edwards *point, const uint32_t *sum, const uint32_t *difference,
-                      const uint32_t *product, const uint32_t *z, bool negative) {
+                      const uint32_t *product, const uint32_t *z, bool negative, bool with_t) {
     const tare_field *field = point->field;
     uint32_t *e = point->scratch, *f = e + 8, *g = f + 8, *h = g + 8;
     field->subtract(e, point->y, point->x);
     field->add(h, point->y, point->x);
-    field->add(point->z, point->z, point->z);
     field->multiply(point->t, point->t, product);
     field->multiply(point->x, e, negative ? sum : difference);
     field->multiply(point->y, h, negative ? difference : sum);
@@ -56,7 +55,7 @@ void tare_edwards_add(tare_edwards *point, const uint32_t *sum, const uint32_t *
     field->add(negative ? f : g, point->z, point->t);
     field->subtract(e, point->y, point->x);
     field->add(h, point->y, point->x);
-    complete(point, true);
+    complete(point, with_t);
 }
 
 static void add_from_comb(tare_edwards *point, unsigned table, unsigned column) {
@@ -73,7 +72,8 @@ static void add_from_comb(tare_edwards *point, unsigned table, unsigned column) 
     select(pair, tare_25519_comb[table][2][0], EDWARDS_ENTRIES, digit.index);
     point->field->subtract(pair + 8, tare_words_zero, pair);
     select(point->entry[2], pair, 2, digit.negative);
-    tare_edwards_add(point, point->entry[0], point->entry[1], point->entry[2], NULL, false);
+    tare_edwards_add(point, point->entry[0], point->entry[1], point->entry[2], NULL, false,
+                     table != 0);
 }
 
 static tare_status step_comb(tare_job *job) {

@@ -9,6 +9,8 @@
 
 typedef void tare_field_binary(uint32_t *r, const uint32_t *a, const uint32_t *b);
 typedef void tare_field_unary(uint32_t *r, const uint32_t *a);
+/* a + factor b, for a factor below 2^24. */
+typedef void tare_field_scaled(uint32_t *r, const uint32_t *a, const uint32_t *b, uint32_t factor);
 /* Copies one of `count` elements, reading them all. The count is even. */
 typedef void tare_field_select(uint32_t *r, const uint32_t *table, uint32_t count, uint32_t index);
 
@@ -18,7 +20,7 @@ typedef struct tare_field {
     tare_field_binary *add;
     tare_field_binary *subtract;
     tare_field_select *select;
-    tare_field_binary *add_scaled; /* a + 121665 b, for X25519 alone. */
+    tare_field_scaled *add_scaled; /* Modulo 2^255 - 19 alone. */
     /* The products that fit in one slice of a job, with the sums that go with them. */
     int slice;
 } tare_field;

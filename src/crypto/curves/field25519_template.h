@@ -81,8 +81,8 @@ static void add(uint32_t *r, const uint32_t *a, const uint32_t *b) {
     fold(r, a, b, 1);
 }
 
-static void add_scaled(uint32_t *r, const uint32_t *a, const uint32_t *b) {
-    fold(r, a, b, 121665);
+static void add_scaled(uint32_t *r, const uint32_t *a, const uint32_t *b, uint32_t factor) {
+    fold(r, a, b, factor);
 }
 
 /* A borrow lends 2^256, which is 38. Paying that back can borrow once more, but no further. */

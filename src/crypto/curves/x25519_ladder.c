@@ -29,7 +29,7 @@ static tare_status step_ladder(tare_job *job) {
         field->add(l->x[1], l->sum[0], l->sum[1]);
         field->subtract(l->sum[0], l->difference[0], l->difference[1]);
         field->square(l->z[1], l->z[1]);
-        field->add_scaled(l->z[0], l->difference[0], l->sum[0]);
+        field->add_scaled(l->z[0], l->difference[0], l->sum[0], 121665);
         field->square(l->x[1], l->x[1]);
         field->multiply(l->x[0], l->difference[0], l->difference[1]);
         field->multiply(l->z[1], l->z[1], l->u);
