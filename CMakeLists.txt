@@ -21,6 +21,7 @@ add_library(tare::tare ALIAS tare)
 target_include_directories(tare PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tare PUBLIC c_std_11)
 
+include(cmake/embed.cmake)
 include(cmake/bench.cmake)
 if(TARE_PROGRAM)
   include(cmake/program.cmake)

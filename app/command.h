@@ -14,7 +14,7 @@ typedef struct command {
     int (*run)(char **arguments);
 } command;
 
-extern const command bench_command;
+extern const command serve_command, check_command, bench_command;
 
 /* Prints "tare: " and the message on one line of standard error, with control characters escaped.
  * Returns `exit_status`. */

@@ -5,7 +5,9 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &bench_command,
+    &serve_command,
+&check_command,
+&bench_command,
     NULL,
 };
 

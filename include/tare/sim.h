@@ -22,7 +22,7 @@ typedef struct tare_sim_config {
     uint32_t hosts;       /**< Default 2; at most 254. */
     uint32_t connections; /**< Default 16. There are as many listeners, endpoints and datagrams. */
     /** The bytes in flight in each direction of a connection, and the largest datagram.
-     * Default 2,048; at least `TARE_STREAM_PIECE`. */
+     * Default 2,048; at least `TARE_PORT_PIECE`. */
     uint32_t window;
 } tare_sim_config;
 

@@ -21,6 +21,9 @@ TARE_BEGIN_DECLARATIONS
 /** The most that can be demanded in one piece. Streams usually offer more. */
 #define TARE_STREAM_PIECE 128
 
+/** Layers add their framing to a demand, so ports and secure layers can meet one of this size. */
+#define TARE_PORT_PIECE 256
+
 typedef struct tare_stream tare_stream;
 
 typedef struct tare_stream_info {

@@ -9,13 +9,24 @@
 #define TARE_INLINE static inline __attribute__((always_inline))
 #define TARE_NOINLINE __attribute__((noinline))
 #define TARE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define TARE_ASSUME_ALIGNED(pointer, alignment) __builtin_assume_aligned(pointer, alignment)
 #else
 #define TARE_INLINE static inline
 #define TARE_NOINLINE
 #define TARE_UNLIKELY(condition) (condition)
+#define TARE_ASSUME_ALIGNED(pointer, alignment) (pointer)
 #endif
 
 #define TARE_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* The initialiser of a table: entry(0) to entry(255). */
+#define TARE_FOR_4(f, i) f(i), f((i) + 1), f((i) + 2), f((i) + 3)
+#define TARE_FOR_16(f, i) \
+    TARE_FOR_4(f, i), TARE_FOR_4(f, (i) + 4), TARE_FOR_4(f, (i) + 8), TARE_FOR_4(f, (i) + 12)
+#define TARE_FOR_64(f, i) \
+    TARE_FOR_16(f, i), TARE_FOR_16(f, (i) + 16), TARE_FOR_16(f, (i) + 32), TARE_FOR_16(f, (i) + 48)
+#define TARE_FOR_EACH_BYTE(entry) \
+    TARE_FOR_64(entry, 0), TARE_FOR_64(entry, 64), TARE_FOR_64(entry, 128), TARE_FOR_64(entry, 192)
 
 /* Hides a value from the optimiser, so that a mask made from a secret cannot become a branch. */
 TARE_INLINE uint32_t tare_barrier32(uint32_t value) {

@@ -133,7 +133,7 @@ static void *carve(uint8_t **next, size_t size) {
 
 tare_status tare_sim_start(const tare_sim_config *config, tare_memory *memory, tare_sim **started) {
     tare_sim_config full = with_defaults(config);
-    if (full.hosts > 254 || full.window < TARE_STREAM_PIECE) {
+    if (full.hosts > 254 || full.window < TARE_PORT_PIECE) {
         return TARE_ERROR_ARGUMENT;
     }
     uint8_t *next = tare_memory_take(memory, tare_sim_size(&full));

@@ -34,7 +34,7 @@ size_t tare_sockets_size(const tare_sockets_config *config) {
 tare_status tare_socket_port_start(const tare_sockets_config *config, tare_memory *memory,
                                    const tare_port *operations, tare_socket_port **started) {
     tare_sockets_config full = with_defaults(config);
-    if (full.buffers < 2 || full.buffer_size < 2 * TARE_STREAM_PIECE) {
+    if (full.buffers < 2 || full.buffer_size < TARE_PORT_PIECE) {
         return TARE_ERROR_ARGUMENT;
     }
     tare_socket_port *port = tare_memory_take(memory, tare_sockets_size(&full));

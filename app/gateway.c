@@ -1,0 +1,159 @@
+#include "gateway.h"
+
+#include "command.h"
+#include "diagnostics.h"
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+/* Listeners, and connections that are still closing. */
+#define SPARE_SOCKETS 32
+
+extern const tare_rom_entry dashboard_files[];
+
+static void add_route(gateway *self, const char *methods, const char *path,
+                      tare_http_handler *handler, void *user) {
+    self->routes[self->http_config.route_count++] = (tare_http_route){methods, path, handler, user};
+}
+
+static int plan_routes(gateway *self) {
+    const setting *of = self->settings.of;
+    if (of[HTTP_DIAGNOSTICS].number) {
+        add_route(self, "GET", "/hello", diagnostics_hello, NULL);
+        add_route(self, "POST", "/api/echo", diagnostics_echo, NULL);
+        add_route(self, "POST", "/api/parts", diagnostics_parts, NULL);
+    }
+    if (of[SERVER_ROOT].text) {
+        if (tare_posix_folder_open(&self->root, of[SERVER_ROOT].text) != TARE_OK) {
+            return complain(EXIT_USAGE, "%s: server.root: cannot open the folder %s: %s",
+                            of[SERVER_ROOT].origin, of[SERVER_ROOT].text, strerror(errno));
+        }
+        self->files.files = &self->root.files;
+        add_route(self, "GET", "/files/*", tare_http_files, &self->files);
+    }
+    self->pages.files = tare_rom_files(&self->rom, dashboard_files);
+    add_route(self, "GET", "/", tare_http_files, &self->pages);
+    self->cors.origins = of[HTTP_CORS].text;
+    self->middleware[0] = (tare_http_route){NULL, NULL, tare_http_cors, &self->cors};
+    self->http_config.middleware_count = self->cors.origins != NULL;
+    return EXIT_DONE;
+}
+
+/* Each exchange may hold a file open. */
+static int claim_descriptors(const gateway *self) {
+    rlim_t needed = (rlim_t)self->port_config.sockets + self->http_config.exchanges + 16;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed) {
+        return EXIT_DONE;
+    }
+    limit.rlim_cur = needed;
+    if (setrlimit(RLIMIT_NOFILE, &limit) != 0) {
+        return complain(EXIT_USAGE, "http.connections %u needs %lu open files, and the limit is %lu (ulimit -Hn)",
+                        self->http_config.connections, (unsigned long)needed, (unsigned long)limit.rlim_max);
+    }
+    return EXIT_DONE;
+}
+
+int gateway_plan(gateway *self, char **arguments) {
+    *self = (gateway){0};
+    if (!settings_read(&self->settings, arguments)) {
+        return EXIT_USAGE;
+    }
+    const setting *of = self->settings.of;
+    uint32_t connections = (uint32_t)of[HTTP_CONNECTIONS].number;
+    uint32_t exchanges = (uint32_t)of[HTTP_EXCHANGES].number;
+    exchanges = exchanges < connections ? exchanges : connections;
+    self->http_config = (tare_http_config){
+        .routes = self->routes,
+        .middleware = self->middleware,
+        .connections = connections,
+        .exchanges = exchanges,
+        .exchange_size = 16384,
+        .body_limit = of[HTTP_BODY_LIMIT].number,
+        .head_timeout_ms = (uint32_t)of[HTTP_TIMEOUT].number * 1000,
+        .stall_timeout_ms = (uint32_t)of[HTTP_TIMEOUT].number * 3000,
+        .idle_timeout_ms = (uint32_t)of[HTTP_IDLE_TIMEOUT].number * 1000,
+    };
+    self->port_config = (tare_sockets_config){
+        .sockets = connections + SPARE_SOCKETS, .buffers = 2 * exchanges + 8, .buffer_size = 16384};
+    self->http_address = of[SERVER_BIND].address;
+    self->http_address.port = (uint16_t)of[HTTP_PORT].number;
+    self->memory.size = tare_sockets_size(&self->port_config) + tare_http_size(&self->http_config);
+    int exit_status = plan_routes(self);
+    return exit_status ? exit_status : claim_descriptors(self);
+}
+
+typedef struct address_text {
+    char text[TARE_ADDRESS_TEXT_SIZE + 1];
+} address_text;
+
+static address_text text_of(const tare_address *address) {
+    address_text result = {{0}};
+    tare_writer writer = tare_writer_of(result.text, sizeof result.text - 1);
+    tare_write_address(&writer, address);
+    return result;
+}
+
+static void print_log(const tare_log_event *event, void *user) {
+    (void)user;
+    if (event->level <= TARE_LOG_WARNING) {
+        complain(EXIT_FAILED, "%s: %s: %s", event->source, event->message, tare_status_text(event->status));
+    }
+}
+
+int gateway_start(gateway *self) {
+    self->memory.data = malloc(self->memory.size);
+    if (!self->memory.data) {
+        return complain(EXIT_FAILED, "cannot get %zu bytes of memory", self->memory.size);
+    }
+    tare_status status = tare_posix_start(&self->port_config, &self->memory, &self->loop);
+    if (status == TARE_OK) {
+        tare_loop_set_log(self->loop, print_log, NULL);
+        status = tare_http_start(self->loop, &self->http_config, &self->memory, &self->http);
+    }
+    if (status != TARE_OK) {
+        return complain(EXIT_FAILED, "cannot start: %s", tare_status_text(status));
+    }
+    status = tare_http_listen_at(self->http, &self->http_address, NULL);
+    if (status != TARE_OK) {
+        return complain(EXIT_FAILED, "cannot listen on %s (http.port): %s",
+                        text_of(&self->http_address).text, tare_status_text(status));
+    }
+    return EXIT_DONE;
+}
+
+void gateway_end(gateway *self) {
+    if (self->http) {
+        tare_http_stop(self->http);
+    }
+    if (self->loop) {
+        /* One more turn sends the last words. */
+        tare_loop_poll(self->loop, 0);
+        tare_sockets_stop(self->loop);
+    }
+    if (self->files.files) {
+        tare_posix_folder_close(&self->root);
+    }
+    free(self->memory.data);
+    settings_free(&self->settings);
+}
+
+void gateway_print_urls(const gateway *self) {
+    address_text address = text_of(&self->http_address);
+    printf("http://%s/\n", address.text);
+    if (self->files.files) {
+        printf("http://%s/files/\n", address.text);
+    }
+}
+
+void gateway_print_budget(const gateway *self) {
+    const tare_sockets_config *port = &self->port_config;
+    const tare_http_config *http = &self->http_config;
+    printf("memory: %zu bytes, all taken at start-up\n", self->memory.size);
+    printf("  network %10zu  %u sockets, %u buffers of %u\n", tare_sockets_size(port), port->sockets,
+           port->buffers, port->buffer_size);
+    printf("  http    %10zu  %u connections, %u exchanges of %u\n", tare_http_size(http),
+           http->connections, http->exchanges, http->exchange_size);
+}

@@ -1,0 +1,57 @@
+/* The gateway's settings: flags win, then the environment, then the INI file. */
+#ifndef APP_SETTINGS_H
+#define APP_SETTINGS_H
+
+#include <tare/address.h>
+
+/* In the order of the table in settings_table.c. */
+typedef enum setting_key {
+    SERVER_BIND,
+    SERVER_ROOT,
+    HTTP_PORT,
+    HTTP_CONNECTIONS,
+    HTTP_EXCHANGES,
+    HTTP_DIAGNOSTICS,
+    HTTP_BODY_LIMIT,
+    HTTP_TIMEOUT,
+    HTTP_IDLE_TIMEOUT,
+    HTTP_CORS,
+    SETTING_COUNT
+} setting_key;
+
+typedef enum setting_kind { KIND_TEXT, KIND_PATH, KIND_ADDRESS, KIND_NUMBER, KIND_PORT, KIND_SWITCH } setting_kind;
+
+typedef struct setting_rule {
+    const char *name;
+    setting_kind kind;
+    const char *fallback; /* NULL for none. */
+    uint64_t minimum, maximum;
+    const char *meaning;
+} setting_rule;
+
+extern const setting_rule setting_rules[SETTING_COUNT];
+
+typedef struct setting {
+    char *text;      /* NULL if it has no value. */
+    char *origin;    /* Such as "tare.ini line 3"; NULL if nobody named it. */
+    uint64_t number; /* For numbers, ports and switches. */
+    tare_address address;
+} setting;
+
+typedef struct settings {
+    setting of[SETTING_COUNT];
+    bool demo; /* No port is named. */
+} settings;
+
+/* Complains and returns false on a fault. Free the settings either way. */
+bool settings_read(settings *all, char **arguments);
+void settings_free(settings *all);
+void settings_print_help(void);
+
+/* For the readers of each source. A later call replaces an earlier one. `origin` is copied. */
+bool settings_put(settings *all, const char *name, const char *value, const char *origin);
+/* SETTING_COUNT if there is none. Case does not matter, and a dash is an underscore. */
+setting_key settings_find(const char *name);
+bool settings_read_file(settings *all, const char *path);
+
+#endif

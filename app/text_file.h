@@ -1,0 +1,12 @@
+/* Text files as people save them. */
+#ifndef APP_TEXT_FILE_H
+#define APP_TEXT_FILE_H
+
+#include <tare/bytes.h>
+
+/* Reads a whole file as terminated UTF-8 with LF line ends and no byte order mark. It may be saved
+ * as UTF-8 or UTF-16, with any line ends. Complains and returns NULL on a failure, or above `limit`
+ * bytes. The caller frees the text. */
+char *read_text_file(const char *path, size_t limit);
+
+#endif

@@ -1,0 +1,31 @@
+/** @file
+ * Calendar dates in UTC, for the years 1 to 9999. Seconds count from 1970 without leap seconds.
+ * @ingroup codec
+ */
+#ifndef TARE_DATE_H
+#define TARE_DATE_H
+
+#include <tare/writer.h>
+
+TARE_BEGIN_DECLARATIONS
+
+typedef struct tare_date {
+    uint16_t year;
+    uint8_t month, day; /**< From 1. */
+    uint8_t hour, minute, second;
+    uint8_t weekday; /**< Sunday is 0. Ignored on input. */
+} tare_date;
+
+/** Both fail with `TARE_ERROR_RANGE` for a date that does not exist or is out of range. */
+TARE_MUST_USE tare_status tare_date_from_seconds(int64_t seconds, tare_date *date);
+TARE_MUST_USE tare_status tare_date_to_seconds(const tare_date *date, int64_t *seconds);
+
+/** As in `Sun, 06 Nov 1994 08:49:37 GMT`. */
+#define TARE_HTTP_DATE_SIZE 29
+void tare_write_http_date(tare_writer *writer, int64_t seconds);
+
+/** Reads any of the three forms of RFC 9110 section 5.6.7. Two-digit years are 1970 to 2069. */
+TARE_MUST_USE tare_status tare_http_date_parse(tare_slice text, int64_t *seconds);
+
+TARE_END_DECLARATIONS
+#endif

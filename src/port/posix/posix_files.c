@@ -1,0 +1,134 @@
+/* The file seam over a folder. Every open starts from the folder's descriptor, and the system
+ * itself is asked to stay beneath it, so a link swapped in at the last moment gains nothing. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#define _FILE_OFFSET_BITS 64
+#include <tare/posix.h>
+
+#if defined(__unix__) || defined(__APPLE__)
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/syscall.h>
+#endif
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+#define LONGEST_PATH 1024
+
+/* Opening a named pipe must not wait for a writer. */
+#define READING (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+
+static tare_status status_of(int error) {
+    switch (error) {
+    case EACCES:
+    case EPERM:
+        return TARE_ERROR_DENIED;
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+        return TARE_ERROR_EXHAUSTED;
+    case EIO:
+        return TARE_ERROR_IO;
+    default:
+        return TARE_ERROR_NOT_FOUND;
+    }
+}
+
+/* One name at a time, following no link at all. */
+static int open_without_links(int root, char *path) {
+    for (int folder = root;;) {
+        char *slash = strchr(path, '/');
+        if (slash) {
+            *slash = '\0';
+        }
+        int next = openat(folder, path, READING | O_NOFOLLOW | (slash ? O_DIRECTORY : 0));
+        int error = errno;
+        if (folder != root) {
+            close(folder);
+        }
+        if (next < 0 || !slash) {
+            errno = error;
+            return next;
+        }
+        folder = next;
+        path = slash + 1;
+    }
+}
+
+static int open_beneath(int root, char *path) {
+#ifdef SYS_openat2
+    enum { NO_MAGIC_LINKS = 0x02, BENEATH = 0x08 };
+    uint64_t how[3] = {READING, 0, BENEATH | NO_MAGIC_LINKS};
+    long descriptor = syscall(SYS_openat2, root, path, how, sizeof how);
+    if (descriptor >= 0 || (errno != ENOSYS && errno != EPERM && errno != EAGAIN)) {
+        return (int)descriptor;
+    }
+#endif
+    return open_without_links(root, path);
+}
+
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+}
+
+/* `handle` is the descriptor plus one. */
+static tare_status open_file(tare_file *file, tare_slice path) {
+    char name[LONGEST_PATH];
+    tare_writer writer = tare_writer_of(name, sizeof name);
+    tare_write_bytes(&writer, path.size ? path : TARE_TEXT("."));
+    tare_write_u8(&writer, 0);
+    if (writer.status != TARE_OK) {
+        return TARE_ERROR_NOT_FOUND;
+    }
+    int descriptor =
+        open_beneath(TARE_CONTAINER(file->files, tare_posix_folder, files)->root, name);
+    if (descriptor < 0) {
+        return status_of(errno);
+    }
+    file->handle = (uintptr_t)descriptor + 1;
+    struct stat facts;
+    if (fstat(descriptor, &facts) != 0) {
+        return TARE_ERROR_IO;
+    }
+    file->is_folder = S_ISDIR(facts.st_mode);
+    file->size = (uint64_t)facts.st_size;
+    file->modified = facts.st_mtim.tv_sec;
+    /* The change time also moves when a file is replaced with its modification time kept. */
+    file->version = nanoseconds(facts.st_ctim) + 31 * nanoseconds(facts.st_mtim);
+    return file->is_folder || S_ISREG(facts.st_mode) ? TARE_OK : TARE_ERROR_NOT_FOUND;
+}
+
+static tare_status read_file(tare_file *file, uint64_t offset, tare_span buffer, size_t *size) {
+    ssize_t count;
+    do {
+        count = pread((int)file->handle - 1, buffer.data, buffer.size, (off_t)offset);
+    } while (count < 0 && errno == EINTR);
+    *size = count > 0 ? (size_t)count : 0;
+    return count > 0 ? TARE_OK : count == 0 ? TARE_END : TARE_ERROR_IO;
+}
+
+static void close_file(tare_file *file) {
+    if (file->handle) {
+        close((int)file->handle - 1);
+    }
+}
+
+tare_status tare_posix_folder_open(tare_posix_folder *folder, const char *path) {
+    static const tare_files_operations operations = {open_file, read_file, close_file};
+    *folder = (tare_posix_folder){{&operations}, open(path, READING | O_DIRECTORY)};
+    return folder->root >= 0 ? TARE_OK : status_of(errno);
+}
+
+void tare_posix_folder_close(tare_posix_folder *folder) {
+    close(folder->root);
+    folder->root = -1;
+}
+
+#endif

@@ -1,0 +1,249 @@
+/* An HTTP/1 connection: one exchange after another, with none held in between. */
+#include "http_server.h"
+
+static const tare_http_carrier carrier = {tare_http1_peek, tare_http1_consume, tare_http1_reserve,
+                                          tare_http1_commit};
+
+/* A slot that came through the queue is not an exchange until the connection has run. */
+static tare_http_slot *slot_of(const tare_http_connection *connection) {
+    return connection->started ? connection->exchange.block : NULL;
+}
+
+static void end_exchange(tare_http_connection *connection) {
+    if (connection->started) {
+        tare_http_slot_end(connection->exchange.block);
+    }
+    connection->started = false;
+    tare_lease_end(&connection->exchange, &connection->server->exchanges);
+    tare_list_remove(&connection->wait.link);
+}
+
+static void release(tare_http_connection *connection) {
+    tare_http_server *server = connection->server;
+    tare_task_cancel(&connection->task);
+    connection->stream = NULL;
+    tare_quota_give(&server->connections, connection);
+    if (server->crowded) {
+        server->crowded = false;
+        tare_task_wake(&server->task);
+    }
+}
+
+static void close_connection(tare_http_connection *connection, bool abort) {
+    end_exchange(connection);
+    connection->stream->operations->close(connection->stream, abort);
+    release(connection);
+}
+
+/* A peer that has had no answer yet is told why, if it will take that at once. */
+static void drop(tare_http_wait *wait, tare_status cause) {
+    tare_http_connection *connection = TARE_CONTAINER(wait, tare_http_connection, wait);
+    tare_http_slot *slot = slot_of(connection);
+    bool orderly = true;
+    if (slot) {
+        unsigned code = cause == TARE_ERROR_TIMEOUT ? 408 : 503;
+        slot->http1.closes = true;
+        if (!slot->dispatched) {
+            tare_http_refuse(&slot->parser.head, code, tare_status_text(cause));
+            tare_http_dispatch(slot);
+        } else if (!slot->reply.finished) {
+            tare_http_slot_fail(slot, cause, code, tare_status_text(cause));
+        }
+        orderly = !slot->reply.cut && tare_http1_flush(slot) == TARE_OK;
+        if (!orderly) {
+            tare_http_slot_fail(slot, cause, 0, NULL);
+        }
+    }
+    close_connection(connection, !orderly);
+}
+
+void tare_http1_open(tare_http_server *server, tare_http_connection *connection,
+                     unsigned listener) {
+    *connection = (tare_http_connection){.wait = {.drop = drop, .listener = (uint8_t)listener},
+                                         .server = server,
+                                         .stream = connection->stream};
+    tare_list_init(&connection->wait.link);
+    tare_task_init(&connection->task, server->task.scheduler, tare_http1_run);
+    tare_lease_init(&connection->exchange, &connection->task);
+    connection->stream->owner = &connection->task;
+    tare_http_wait_for(server, &connection->wait, TARE_WAIT_FRESH, tare_task_now(&server->task));
+    tare_task_wake(&connection->task);
+}
+
+/* Time in the queue counts against a peer that then turns out to be slow. Otherwise each of many
+ * slow peers would hold an exchange for its own grace period. */
+static tare_status begin_exchange(tare_http_connection *connection) {
+    tare_http_server *server = connection->server;
+    tare_http_wait *wait = &connection->wait;
+    if (!connection->has_input) {
+        tare_slice input;
+        tare_status status = tare_stream_peek(connection->stream, &input);
+        if (status == TARE_AGAIN && !tare_list_linked(&wait->link)) {
+            tare_http_wait_for(server, wait, TARE_WAIT_IDLE, tare_task_now(&server->task));
+        }
+        if (status != TARE_OK) {
+            return status;
+        }
+        tare_list_remove(&wait->link);
+        wait->since = tare_task_now(&server->task);
+    }
+    tare_http_slot *slot = tare_lease_take(&connection->exchange, &server->exchanges);
+    connection->has_input = slot == NULL;
+    if (!slot) {
+        tare_task_wake(&server->task);
+        return TARE_AGAIN;
+    }
+    tare_http_slot_begin(server, slot, &connection->task, connection->stream, &carrier);
+    connection->started = true;
+    return TARE_OK;
+}
+
+/* RFC 9112 section 9.3. */
+static void read_options(tare_http_slot *slot) {
+    const tare_http_head *head = &slot->parser.head;
+    tare_http1_exchange *exchange = &slot->http1;
+    bool old = head->request.version == 10;
+    tare_slice options = tare_http_field(&head->fields, TARE_FIELD_CONNECTION);
+    exchange->closes = old ? !tare_list_has(options, TARE_TEXT("keep-alive"))
+                           : tare_list_has(options, TARE_TEXT("close"));
+    exchange->expects =
+        !old && head->request.length && tare_http_has(&head->fields, TARE_FIELD_EXPECT);
+    exchange->input.left =
+        head->request.length == TARE_HTTP_UNKNOWN_LENGTH ? 0 : head->request.length;
+}
+
+/* Returns TARE_OK once there is a request or a refusal to dispatch. */
+static tare_status read_head(tare_http_connection *connection, tare_http_slot *slot) {
+    for (;;) {
+        tare_slice input;
+        tare_status status = tare_stream_peek(connection->stream, &input);
+        if (status == TARE_AGAIN && !tare_list_linked(&connection->wait.link)) {
+            tare_http_wait_for(slot->server, &connection->wait, TARE_WAIT_HEAD,
+                               connection->wait.since);
+        }
+        if (status != TARE_OK) {
+            return status;
+        }
+        size_t size = input.size;
+        const tare_http_request *request;
+        status = tare_http_parse(&slot->parser, &input, &request);
+        tare_stream_consume(connection->stream, size - input.size);
+        if (status == TARE_OK) {
+            read_options(slot);
+        } else if (status != TARE_AGAIN) {
+            slot->http1.closes = true;
+        } else if (slot->parser.head.request.method.size == 0 && slot->parser.state == 0 &&
+                   !connection->had_blank) {
+            /* Some clients send an empty line after a body. That starts no request. */
+            connection->had_blank = true;
+            return TARE_ERROR_CANCELLED;
+        } else {
+            continue;
+        }
+        connection->had_blank = false;
+        tare_list_remove(&connection->wait.link);
+        return TARE_OK;
+    }
+}
+
+/* The rest of a body that the handler did not want. */
+static tare_status discard_input(tare_http_slot *slot) {
+    tare_slice input;
+    tare_status status = TARE_END;
+    while (!slot->http1.closes && (status = tare_http1_peek(slot, &input)) == TARE_OK) {
+        slot->http1.discarded += (uint32_t)input.size;
+        slot->http1.closes = slot->http1.discarded > TARE_HTTP1_DISCARD_LIMIT;
+        tare_http1_consume(slot, input.size);
+    }
+    return status == TARE_AGAIN ? TARE_AGAIN : TARE_OK;
+}
+
+/* While the handler is the one being waited for, look out for a peer that has gone. One that has
+ * only finished sending may still want its reply, so it gets the stall timeout. */
+static void watch_peer(tare_http_slot *slot) {
+    tare_slice input;
+    tare_status status = tare_stream_peek(slot->transport, &input);
+    if (status == TARE_END) {
+        slot->http1.waits_for_peer = true;
+    } else if (status != TARE_OK && status != TARE_AGAIN) {
+        tare_http_slot_fail(slot, status, 0, NULL);
+    }
+}
+
+static void note_stall(tare_http_connection *connection, tare_http_slot *slot) {
+    tare_http_wait *wait = &connection->wait;
+    tare_http1_exchange *exchange = &slot->http1;
+    if (!exchange->waits_for_peer) {
+        watch_peer(slot);
+    }
+    bool moved = exchange->progress >= TARE_HTTP_PROGRESS;
+    if (!exchange->waits_for_peer) {
+        tare_list_remove(&wait->link);
+        exchange->progress = TARE_HTTP_PROGRESS;
+    } else if (moved || !tare_list_linked(&wait->link)) {
+        tare_http_wait_for(slot->server, wait, TARE_WAIT_BODY,
+                           moved ? tare_task_now(&connection->task) : wait->since);
+        exchange->progress = 0;
+    }
+}
+
+static void hand_over(tare_http_connection *connection, tare_http_slot *slot) {
+    tare_stream *stream = connection->stream;
+    tare_task *before = stream->owner;
+    tare_http_hand_over(slot, stream);
+    if (stream->owner == before) {
+        close_connection(connection, false);
+        return;
+    }
+    tare_task_wake(stream->owner);
+    end_exchange(connection);
+    release(connection);
+}
+
+/* Returns TARE_OK when the exchange is over and the connection stays. */
+static tare_status serve(tare_http_connection *connection, tare_http_slot *slot) {
+    slot->http1.waits_for_peer = slot->http1.blocked_elsewhere;
+    slot->http1.blocked_elsewhere = false;
+    tare_http_dispatch(slot);
+    slot->in_handler = true;
+    tare_status status = slot->reply.cut ? TARE_AGAIN : tare_http1_flush(slot);
+    if (status == TARE_OK && slot->reply.code == 101) {
+        hand_over(connection, slot);
+        return TARE_AGAIN;
+    }
+    bool sent = status == TARE_OK;
+    if (sent) {
+        status = discard_input(slot);
+    }
+    if (status == TARE_AGAIN && !slot->reply.cut) {
+        note_stall(connection, slot);
+    }
+    slot->in_handler = false;
+    if (slot->reply.cut || (status == TARE_OK && slot->http1.closes)) {
+        close_connection(connection, !sent);
+        return TARE_AGAIN;
+    }
+    return status;
+}
+
+void tare_http1_run(tare_task *task) {
+    tare_http_connection *connection = TARE_CONTAINER(task, tare_http_connection, task);
+    for (;;) {
+        tare_status status = connection->started ? TARE_OK : begin_exchange(connection);
+        tare_http_slot *slot = slot_of(connection);
+        if (slot && !slot->dispatched) {
+            status = read_head(connection, slot);
+        }
+        if (slot && status == TARE_OK) {
+            status = serve(connection, slot);
+        }
+        if (status == TARE_AGAIN) {
+            return;
+        }
+        if (status != TARE_OK && !(slot && status == TARE_ERROR_CANCELLED)) {
+            close_connection(connection, status != TARE_END);
+            return;
+        }
+        end_exchange(connection);
+    }
+}
