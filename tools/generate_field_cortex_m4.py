@@ -301,7 +301,7 @@ if __name__ == "__main__":
     publish_kernels("cortex_m4", {
         "f25519_multiply": multiply_25519(),
         "f25519_square": square_25519(),
-        "f25519_add": ["movs r3, #1", *add_scaled_25519()],
+        "f25519_add": ["movs r3, #1", "b tare_f25519_add_scaled"],
         "f25519_add_scaled": add_scaled_25519(),
         "f25519_subtract": subtract_25519(),
         "fp256_multiply": multiply_p256(),

@@ -185,6 +185,7 @@ static void try_secret(int round) {
         try_exchange(tare_x25519_kernel(i), x25519_peer);
     }
     try_exchange(&tare_x25519_exchange, x25519_peer);
+    try_exchange(&tare_x25519_compact_exchange, x25519_peer);
     try_exchange(&tare_p256_exchange, p256_public);
     try_exchange(&tare_p256_compact_exchange, p256_public);
     try_exchange(&tare_p384_exchange, p384_public);

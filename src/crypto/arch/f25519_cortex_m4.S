@@ -234,30 +234,7 @@ tare_f25519_square:
 .type tare_f25519_add, %function
 tare_f25519_add:
     movs r3, #1
-    push {r4-r11, lr}
-    mov r4, #0
-    ldr r5, [r1, #28]
-    ldr r6, [r2, #28]
-    umaal r5, r4, r3, r6
-    adds r5, r5, r5
-    adc r4, r4, r4
-    mov r6, #19
-    mul r4, r4, r6
-    ldm r1!, {r6, r7, r8, r9}
-    ldm r2!, {r10, r11, r12, lr}
-    umaal r6, r4, r3, r10
-    umaal r7, r4, r3, r11
-    umaal r8, r4, r3, r12
-    umaal r9, r4, r3, lr
-    stm r0!, {r6, r7, r8, r9}
-    ldm r1!, {r6, r7, r8}
-    ldm r2!, {r10, r11, r12}
-    umaal r6, r4, r3, r10
-    umaal r7, r4, r3, r11
-    umaal r8, r4, r3, r12
-    add r9, r4, r5, lsr #1
-    stm r0!, {r6, r7, r8, r9}
-    pop {r4-r11, pc}
+    b tare_f25519_add_scaled
 .size tare_f25519_add, . - tare_f25519_add
 
 .section .text.tare_f25519_add_scaled, "ax", %progbits

@@ -4,11 +4,15 @@
 #include "../arch/field_assembly.h"
 #include "limb.h"
 
+#define ASSEMBLY(square)                                                                         \
+    {                                                                                            \
+        tare_f25519_multiply, square, tare_f25519_add, tare_f25519_subtract, tare_field_select8, \
+            tare_f25519_add_scaled, FIELD_25519_SLICE                                            \
+    }
+
 const tare_field *tare_field25519_assembly(void) {
 #ifdef FIELD_ASSEMBLY
-    static const tare_field field = {
-        tare_f25519_multiply, tare_f25519_square,     tare_f25519_add,  tare_f25519_subtract,
-        tare_field_select8,   tare_f25519_add_scaled, FIELD_25519_SLICE};
+    static const tare_field field = ASSEMBLY(tare_f25519_square);
     return field_assembly_runs() ? &field : NULL;
 #else
     return NULL;
@@ -30,10 +34,17 @@ const tare_field *tare_field25519_fastest(void) {
 #endif
 }
 
+#ifdef FIELD_ASSEMBLY_IS_SMALL
+static void square_by_product(uint32_t *r, const uint32_t *a) {
+    tare_f25519_multiply(r, a, a);
+}
+#endif
+
 /* With UMAAL the assembly is hardly larger than the loops. */
 const tare_field *tare_field25519_compact(void) {
 #ifdef FIELD_ASSEMBLY_IS_SMALL
-    return tare_field25519_assembly();
+    static const tare_field field = ASSEMBLY(square_by_product);
+    return &field;
 #else
     return tare_field25519_small();
 #endif

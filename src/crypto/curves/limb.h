@@ -73,6 +73,8 @@ TARE_INLINE limb limb_add(limb a, limb b, limb *carry) {
     limb sum = a + b + *carry;
     *carry = ((a & b) | ((a | b) & ~sum)) >> 31;
     return sum;
+#elif TARE_THUMB2
+    return limb_multiply_add(a, 1, b, carry);
 #else
     double_limb sum = (double_limb)a + b + *carry;
     *carry = (limb)(sum >> LIMB_BITS);

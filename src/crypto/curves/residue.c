@@ -42,11 +42,11 @@ TARE_NOINLINE uint32_t tare_words_add_if(uint32_t *r, const uint32_t *a, const u
 
 TARE_NOINLINE uint32_t tare_words_subtract(uint32_t *r, const uint32_t *a, const uint32_t *b,
                                            size_t words) {
-    limb borrow = 0;
+    limb carry = 1;
     for (size_t i = 0; i < words / LIMB_WORDS; i++) {
-        limb_store(r, i, limb_subtract(limb_load(a, i), limb_load(b, i), &borrow));
+        limb_store(r, i, limb_add(limb_load(a, i), ~limb_load(b, i), &carry));
     }
-    return (uint32_t)borrow;
+    return (uint32_t)carry ^ 1;
 }
 
 uint32_t tare_words_are_zero(const uint32_t *a, size_t words) {
