@@ -1,6 +1,6 @@
 /** @file
- * Hashes, HMAC and HKDF. An algorithm is a descriptor that the application names, so one that is
- * not named is not linked.
+ * Hashes, HMAC, HKDF and PBKDF2. An algorithm is a descriptor that the application names, so one
+ * that is not named is not linked.
  *
  * Time depends on sizes alone. A Cortex-M4 spends about 32 instructions a byte on SHA-256 and up
  * to 110 on the others, so code on the loop adds long input in pieces.
@@ -10,6 +10,7 @@
 #define TARE_HASH_H
 
 #include <tare/bytes.h>
+#include <tare/job.h>
 
 TARE_BEGIN_DECLARATIONS
 
@@ -41,6 +42,26 @@ extern const tare_hash_algorithm tare_sha256;
 extern const tare_hash_algorithm tare_sha256_compact;
 extern const tare_hash_algorithm tare_sha384;
 extern const tare_hash_algorithm tare_sha512;
+extern const tare_hash_algorithm tare_sha3_256;
+extern const tare_hash_algorithm tare_sha3_512;
+/** RFC 7693, with digests of 32 and of 16 bytes. */
+extern const tare_hash_algorithm tare_blake2s_256;
+extern const tare_hash_algorithm tare_blake2s_128;
+
+/** SHAKE128 or SHAKE256 (FIPS 202) in progress. Assignment copies it; `tare_wipe` ends it. */
+typedef struct tare_shake {
+    /** @privatesection */
+    uint64_t lanes[25];
+    uint8_t rate, position;
+    uint8_t suffix; /* Zero once output has begun. */
+} tare_shake;
+
+void tare_shake128_start(tare_shake *shake);
+void tare_shake256_start(tare_shake *shake);
+/** All input comes before the first read. */
+void tare_shake_add(tare_shake *shake, tare_slice data);
+/** The next bytes of output. */
+void tare_shake_read(tare_shake *shake, tare_span output);
 
 /** A hash in progress. Assignment copies it, which is how a transcript is read midway. */
 typedef struct tare_hash {
@@ -56,11 +77,7 @@ typedef struct tare_hash {
             uint64_t count;
             void (*compress)(void *chain, const uint8_t *data, size_t blocks);
         } blocks;
-        struct tare_sponge {
-            uint64_t lanes[25];
-            uint8_t rate, position;
-            bool squeezing;
-        } sponge;
+        tare_shake sponge;
         uint8_t bytes[208];
     } state;
 } tare_hash;
@@ -77,6 +94,13 @@ TARE_MUST_USE tare_status tare_hash_peek(const tare_hash *hash, uint8_t *digest)
 /** Start, add and finish in one call. `digest` may overlap `data`. */
 TARE_MUST_USE tare_status tare_hash_compute(const tare_hash_algorithm *algorithm, tare_slice data,
                                             uint8_t *digest);
+
+/** Starts one of the two BLAKE2s algorithms in its keyed mode, which is a MAC.
+ * @return `TARE_ERROR_KEY_SIZE` for a key of more than 32 bytes, and `TARE_ERROR_ARGUMENT` for
+ * another algorithm. */
+TARE_MUST_USE tare_status tare_blake2s_start_keyed(tare_hash *hash,
+                                                   const tare_hash_algorithm *algorithm,
+                                                   tare_slice key);
 
 /** An HMAC (RFC 2104) in progress. To key once, start one and copy it for each message. */
 typedef struct tare_hmac {
@@ -108,6 +132,26 @@ TARE_MUST_USE tare_status tare_hkdf_extract(const tare_hash_algorithm *algorithm
  * @return `TARE_ERROR_RANGE` for more than 255 digests of output. */
 TARE_MUST_USE tare_status tare_hkdf_expand(const tare_hash_algorithm *algorithm, tare_slice key,
                                            tare_slice info, tare_span output);
+
+/** PBKDF2 (RFC 8018) as a job. It wipes itself when it ends; to abandon it, call `tare_wipe`. */
+typedef struct tare_pbkdf2 {
+    tare_job job;
+    /** Set by the start to what keeps a step short. The caller may then change it. */
+    uint32_t iterations_per_step;
+    /** @privatesection */
+    uint32_t iterations, left, index;
+    tare_slice salt;
+    tare_span output;
+    tare_hmac keyed;
+    uint8_t link[TARE_HASH_MAX_SIZE], sum[TARE_HASH_MAX_SIZE];
+} tare_pbkdf2;
+
+/** The password is read here. `salt` and `output` stay in place until the job ends.
+ * @return `TARE_ERROR_ARGUMENT` for zero iterations or no output. */
+TARE_MUST_USE tare_status tare_pbkdf2_start(tare_pbkdf2 *pbkdf2,
+                                            const tare_hash_algorithm *algorithm,
+                                            tare_slice password, tare_slice salt,
+                                            uint32_t iterations, tare_span output);
 
 TARE_END_DECLARATIONS
 #endif

@@ -30,6 +30,8 @@ static const struct {
     {TARE_ERROR_CLOCK, "the clock is not set"},
 
     {TARE_ERROR_AUTHENTICATION, "message failed authentication"},
+    {TARE_ERROR_KEY_SIZE, "key has a size that the algorithm does not take"},
+    {TARE_ERROR_DECRYPTION, "message could not be decrypted"},
     {TARE_ERROR_PUBLIC_KEY, "invalid public key or key share"},
     {TARE_ERROR_PRIVATE_KEY, "invalid private key"},
     {TARE_ERROR_SIGNATURE, "signature does not match"},

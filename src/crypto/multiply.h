@@ -45,6 +45,31 @@ TARE_INLINE uint64_t tare_multiply(uint32_t a, uint32_t b) {
     return TARE_NARROW_MULTIPLY ? tare_multiply_add_narrow(a, b, 0, 0) : (uint64_t)a * b;
 }
 
+/* a + b + *carry, where the carry is 0 or 1 both before and after. */
+TARE_INLINE uint32_t tare_add_carry(uint32_t a, uint32_t b, uint32_t *carry) {
+#ifdef __XTENSA__
+    /* This core has neither flags nor a compare that sets a register, so a 64-bit sum branches. */
+    uint32_t sum = a + b + *carry;
+    *carry = ((a & b) | ((a | b) & ~sum)) >> 31;
+    return sum;
+#else
+    uint64_t sum = (uint64_t)a + b + *carry;
+    *carry = (uint32_t)(sum >> 32);
+    return (uint32_t)sum;
+#endif
+}
+
+/* a + b, likewise. */
+TARE_INLINE uint64_t tare_add64(uint64_t a, uint64_t b) {
+#ifdef __XTENSA__
+    uint32_t carry = 0;
+    uint32_t low = tare_add_carry((uint32_t)a, (uint32_t)b, &carry);
+    return (uint64_t)((uint32_t)(a >> 32) + (uint32_t)(b >> 32) + carry) << 32 | low;
+#else
+    return a + b;
+#endif
+}
+
 #ifdef __SIZEOF_INT128__
 __extension__ typedef unsigned __int128 tare_uint128;
 #endif

@@ -4,19 +4,25 @@
 #include "../core/endian.h"
 #include "constants.h"
 #include "hash_blocks.h"
+#include "multiply.h"
 #include "rotate.h"
 
 TARE_INLINE uint64_t mix(uint64_t word, unsigned first, unsigned second) {
     return tare_rotate_right64(word, first) ^ tare_rotate_right64(word, second);
 }
 
+TARE_INLINE uint64_t add4(uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
+    return tare_add64(tare_add64(tare_add64(a, b), c), d);
+}
+
 TARE_INLINE void round_step(uint64_t v[8], unsigned turn, uint64_t input) {
     uint64_t a = v[(8 - turn) % 8], b = v[(9 - turn) % 8], c = v[(10 - turn) % 8];
     uint64_t e = v[(12 - turn) % 8], f = v[(13 - turn) % 8], g = v[(14 - turn) % 8];
     uint64_t sum =
-        v[7 - turn] + input + (((f ^ g) & e) ^ g) + (mix(e, 14, 18) ^ tare_rotate_right64(e, 41));
-    v[(11 - turn) % 8] += sum;
-    v[7 - turn] = sum + (((a ^ b) & (b ^ c)) ^ b) + (mix(a, 28, 34) ^ tare_rotate_right64(a, 39));
+        add4(v[7 - turn], input, ((f ^ g) & e) ^ g, mix(e, 14, 18) ^ tare_rotate_right64(e, 41));
+    v[(11 - turn) % 8] = tare_add64(v[(11 - turn) % 8], sum);
+    v[7 - turn] =
+        add4(sum, ((a ^ b) & (b ^ c)) ^ b, mix(a, 28, 34) ^ tare_rotate_right64(a, 39), 0);
 }
 
 static void compress(void *chain, const uint8_t *data, size_t blocks) {
@@ -33,16 +39,16 @@ static void compress(void *chain, const uint8_t *data, size_t blocks) {
             uint64_t *ring = w + round % 16;
 #pragma GCC unroll 8
             for (unsigned turn = 0; turn < 8; turn++) {
-                round_step(v, turn, tare_sha512_rounds[round + turn] + ring[turn]);
+                round_step(v, turn, tare_add64(tare_sha512_rounds[round + turn], ring[turn]));
             }
             for (uint64_t *p = ring; round < 64 && p < ring + 8; p++) {
                 p[0] = p[16] =
-                    p[0] + p[9] + (mix(p[1], 1, 8) ^ p[1] >> 7) + (mix(p[14], 19, 61) ^ p[14] >> 6);
+                    add4(p[0], p[9], mix(p[1], 1, 8) ^ p[1] >> 7, mix(p[14], 19, 61) ^ p[14] >> 6);
             }
         }
 #pragma GCC unroll 8
         for (size_t i = 0; i < 8; i++) {
-            state[i] += v[i];
+            state[i] = tare_add64(state[i], v[i]);
         }
     }
     tare_wipe(w, sizeof w);
