@@ -83,4 +83,5 @@ static void check_help(void) {
 }
 
 const command serve_command = {"serve", "Run the gateway", serve_help, serve};
-const command check_command = {"check", "Check the settings and show the memory they take", check_help, check};
+const command check_command = {"check", "Check the settings and show the memory they take",
+                               check_help, check};

@@ -9,7 +9,8 @@ tare_status diagnostics_hello(const tare_http_event *event, void *user) {
     if (event->type != TARE_HTTP_REQUEST) {
         return TARE_OK;
     }
-    return tare_http_reply_borrowed(event->exchange, 200, "text/plain", TARE_TEXT("Hello, world\n"));
+    return tare_http_reply_borrowed(event->exchange, 200, "text/plain",
+                                    TARE_TEXT("Hello, world\n"));
 }
 
 /* The reply begins only with the first byte of the body, so a body that is malformed from the
@@ -22,7 +23,8 @@ tare_status diagnostics_echo(const tare_http_event *event, void *user) {
     tare_slice input;
     tare_status status = tare_stream_peek(event->body, &input);
     if ((status == TARE_OK || status == TARE_END) && event->code == 0) {
-        status = tare_http_begin(event->exchange, 200, "application/octet-stream", event->request->length);
+        status = tare_http_begin(event->exchange, 200, "application/octet-stream",
+                                 event->request->length);
     }
     if (status == TARE_OK) {
         status = tare_stream_copy(event->body, event->body);
@@ -58,7 +60,8 @@ static tare_status start_parts(const tare_http_event *event) {
     if (tare_http_header(event->request, "Content-Type", &type) != TARE_OK) {
         return TARE_ERROR_UNSUPPORTED;
     }
-    return tare_multipart_start(&state->parser, type, tare_span_of(state->headers, sizeof state->headers));
+    return tare_multipart_start(&state->parser, type,
+                                tare_span_of(state->headers, sizeof state->headers));
 }
 
 /* If the entry does not fit, marks what came before it to be sent first. */

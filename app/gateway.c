@@ -50,8 +50,10 @@ static int claim_descriptors(const gateway *self) {
     }
     limit.rlim_cur = needed;
     if (setrlimit(RLIMIT_NOFILE, &limit) != 0) {
-        return complain(EXIT_USAGE, "http.connections %u needs %lu open files, and the limit is %lu (ulimit -Hn)",
-                        self->http_config.connections, (unsigned long)needed, (unsigned long)limit.rlim_max);
+        return complain(
+            EXIT_USAGE,
+            "http.connections %u needs %lu open files, and the limit is %lu (ulimit -Hn)",
+            self->http_config.connections, (unsigned long)needed, (unsigned long)limit.rlim_max);
     }
     return EXIT_DONE;
 }
@@ -99,7 +101,8 @@ static address_text text_of(const tare_address *address) {
 static void print_log(const tare_log_event *event, void *user) {
     (void)user;
     if (event->level <= TARE_LOG_WARNING) {
-        complain(EXIT_FAILED, "%s: %s: %s", event->source, event->message, tare_status_text(event->status));
+        complain(EXIT_FAILED, "%s: %s: %s", event->source, event->message,
+                 tare_status_text(event->status));
     }
 }
 
@@ -152,8 +155,8 @@ void gateway_print_budget(const gateway *self) {
     const tare_sockets_config *port = &self->port_config;
     const tare_http_config *http = &self->http_config;
     printf("memory: %zu bytes, all taken at start-up\n", self->memory.size);
-    printf("  network %10zu  %u sockets, %u buffers of %u\n", tare_sockets_size(port), port->sockets,
-           port->buffers, port->buffer_size);
+    printf("  network %10zu  %u sockets, %u buffers of %u\n", tare_sockets_size(port),
+           port->sockets, port->buffers, port->buffer_size);
     printf("  http    %10zu  %u connections, %u exchanges of %u\n", tare_http_size(http),
            http->connections, http->exchanges, http->exchange_size);
 }

@@ -6,8 +6,8 @@
 
 static const command *const commands[] = {
     &serve_command,
-&check_command,
-&bench_command,
+    &check_command,
+    &bench_command,
     NULL,
 };
 

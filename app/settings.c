@@ -60,7 +60,8 @@ static bool interpret(const setting_rule *rule, setting *value, const char *labe
                !complain(EXIT_USAGE, "%s takes on or off, not \"%s\"", label, value->text);
     case KIND_ADDRESS:
         return tare_address_parse(text, 0, &value->address) == TARE_OK ||
-               !complain(EXIT_USAGE, "%s takes an IPv4 or IPv6 address, not \"%s\"", label, value->text);
+               !complain(EXIT_USAGE, "%s takes an IPv4 or IPv6 address, not \"%s\"", label,
+                         value->text);
     default:
         /* An empty value undoes one from a weaker source. */
         if (text.size == 0) {
@@ -74,8 +75,8 @@ static bool interpret(const setting_rule *rule, setting *value, const char *labe
 bool settings_put(settings *all, const char *name, const char *value, const char *origin) {
     setting_key key = settings_find(name);
     if (key == SETTING_COUNT) {
-        return !complain(EXIT_USAGE, "%s: unknown setting \"%.64s\"; the nearest is %s", origin, name,
-                         setting_rules[nearest(name)].name);
+        return !complain(EXIT_USAGE, "%s: unknown setting \"%.64s\"; the nearest is %s", origin,
+                         name, setting_rules[nearest(name)].name);
     }
     char label[1024];
     snprintf(label, sizeof label, "%s: %s", origin ? origin : "default", setting_rules[key].name);
@@ -106,7 +107,8 @@ static bool is_in_known_section(const char *name) {
 static bool read_environment(settings *all) {
     for (char **entry = environ; *entry; entry++) {
         size_t size = strcspn(*entry, "=");
-        if (strncmp(*entry, PREFIX, strlen(PREFIX)) != 0 || size > LONGEST_NAME || !(*entry)[size]) {
+        if (strncmp(*entry, PREFIX, strlen(PREFIX)) != 0 || size > LONGEST_NAME ||
+            !(*entry)[size]) {
             continue;
         }
         char variable[LONGEST_NAME + 1] = {0};
@@ -135,12 +137,14 @@ static bool read_flags(settings *all, char **arguments, bool file_pass) {
         const char *value = NULL;
         snprintf(flag, sizeof flag, "%.*s", (int)strcspn(*arguments, "="), *arguments);
         if (strncmp(flag, "--", 2) != 0 || !option_is(&arguments, flag, &value)) {
-            return !complain(EXIT_USAGE, "unexpected \"%s\"; settings look like --http.port 8080", *arguments);
+            return !complain(EXIT_USAGE, "unexpected \"%s\"; settings look like --http.port 8080",
+                             *arguments);
         }
         if (strcmp(flag, "--config") != 0) {
             good = file_pass || settings_put(all, flag + 2, value, "command line");
         } else if (file_pass) {
-            good = value ? settings_read_file(all, value) : !complain(EXIT_USAGE, "--config needs a file");
+            good = value ? settings_read_file(all, value)
+                         : !complain(EXIT_USAGE, "--config needs a file");
         }
     }
     return good;
@@ -148,7 +152,8 @@ static bool read_flags(settings *all, char **arguments, bool file_pass) {
 
 bool settings_read(settings *all, char **arguments) {
     *all = (settings){.demo = true};
-    bool good = read_flags(all, arguments, true) && read_environment(all) && read_flags(all, arguments, false);
+    bool good = read_flags(all, arguments, true) && read_environment(all) &&
+                read_flags(all, arguments, false);
     for (setting_key key = 0; key < SETTING_COUNT; key++) {
         all->demo &= setting_rules[key].kind != KIND_PORT || !all->of[key].origin;
     }
@@ -172,7 +177,8 @@ void settings_free(settings *all) {
 }
 
 void settings_print_help(void) {
-    puts("Each setting is a flag (--http.port 80), a variable (TARE_HTTP_PORT) and a key of the INI\n"
+    puts("Each setting is a flag (--http.port 80), a variable (TARE_HTTP_PORT) and a key of the "
+         "INI\n"
          "file (port under [http]); they win in that order. With no port named, this is the demo.\n"
          "Once any is named, only the named listeners start.\n");
     for (setting_key key = 0; key < SETTING_COUNT; key++) {

@@ -19,7 +19,14 @@ typedef enum setting_key {
     SETTING_COUNT
 } setting_key;
 
-typedef enum setting_kind { KIND_TEXT, KIND_PATH, KIND_ADDRESS, KIND_NUMBER, KIND_PORT, KIND_SWITCH } setting_kind;
+typedef enum setting_kind {
+    KIND_TEXT,
+    KIND_PATH,
+    KIND_ADDRESS,
+    KIND_NUMBER,
+    KIND_PORT,
+    KIND_SWITCH
+} setting_kind;
 
 typedef struct setting_rule {
     const char *name;

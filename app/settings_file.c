@@ -68,7 +68,8 @@ static bool put(ini *file, const char *name, const char *value) {
     if (key < SETTING_COUNT) {
         file->first_lines[key] = file->line;
         if (setting_rules[key].kind == KIND_PATH && slash && *value && *value != '/') {
-            snprintf(joined, sizeof joined, "%.*s/%s", (int)(slash - file->path), file->path, value);
+            snprintf(joined, sizeof joined, "%.*s/%s", (int)(slash - file->path), file->path,
+                     value);
             value = joined;
         }
     }
@@ -96,7 +97,8 @@ static bool read_line(ini *file, char *line) {
     }
     char name[256];
     bool whole = !file->section || strchr(key, '.');
-    snprintf(name, sizeof name, "%.100s%s%.100s", whole ? "" : file->section, whole ? "" : ".", key);
+    snprintf(name, sizeof name, "%.100s%s%.100s", whole ? "" : file->section, whole ? "" : ".",
+             key);
     return put(file, name, value);
 }
 

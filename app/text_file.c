@@ -13,7 +13,8 @@ static void convert_utf16(tare_reader *input, bool big_endian, tare_writer *text
     while (input->rest.size) {
         uint32_t unit = read_unit(input, 2);
         uint32_t low = unit >> 10 == 0x36 ? read_unit(input, 2) : 0;
-        tare_write_utf8(text, low >> 10 == 0x37 ? 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff)) : unit);
+        tare_write_utf8(text, low >> 10 == 0x37 ? 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff))
+                                                : unit);
     }
     tare_writer_fail(text, input->status);
 }

@@ -15,10 +15,10 @@ static tare_writer *fresh(bench_state *state) {
     return writer;
 }
 
-#define CHECKED(name, expected)                                                          \
-    static bool check_##name(bench_state *state) {                                       \
-        name(state);                                                                     \
-        return tare_slice_equal(tare_written(state->context), TARE_TEXT(expected));      \
+#define CHECKED(name, expected)                                                     \
+    static bool check_##name(bench_state *state) {                                  \
+        name(state);                                                                \
+        return tare_slice_equal(tare_written(state->context), TARE_TEXT(expected)); \
     }
 
 static void format_decimal(bench_state *state) {
@@ -89,7 +89,7 @@ static bool check_crc32(bench_state *state) {
            tare_crc32(crc, tare_written(state->context)) == 0x2144df1cU;
 }
 
-#define DOCUMENT \
+#define DOCUMENT                                                                    \
     "{\"name\":\"tank.level\",\"value\":73.25,\"unit\":\"%\",\"quality\":\"good\"," \
     "\"time\":1700000000,\"rssi\":-67,\"alarm\":false,\"count\":42}"
 
@@ -147,30 +147,37 @@ CHECKED(json_read, "tank.level")
 static void multipart_parse(bench_state *state) {
     tare_writer *result = fresh(state);
     tare_slice pieces[] = {
-        TARE_TEXT("--frontier\r\nContent-Disposition: form-data; name=\"f\"; filename=\"a.bin\"\r\n\r\n"),
+        TARE_TEXT(
+            "--frontier\r\nContent-Disposition: form-data; name=\"f\"; filename=\"a.bin\"\r\n\r\n"),
         tare_slice_of(state->input, state->size), TARE_TEXT("\r\n--frontier--\r\n")};
     uint8_t headers[128];
     tare_multipart parser;
     tare_multipart_event event = {0};
     size_t size = 0;
-    tare_status status = tare_multipart_start(&parser, TARE_TEXT("multipart/form-data; boundary=frontier"),
-                                              tare_span_of(headers, sizeof headers));
+    tare_status status =
+        tare_multipart_start(&parser, TARE_TEXT("multipart/form-data; boundary=frontier"),
+                             tare_span_of(headers, sizeof headers));
     for (size_t i = 0; i < 3; i++) {
         while ((status = tare_multipart_next(&parser, &pieces[i], &event)) == TARE_OK) {
             size += event.data.size;
         }
     }
-    tare_write_bytes(result, tare_slice_first(event.file_name, status == TARE_END && size == state->size ? 9 : 0));
+    tare_write_bytes(result, tare_slice_first(event.file_name,
+                                              status == TARE_END && size == state->size ? 9 : 0));
 }
 CHECKED(multipart_parse, "a.bin")
 
-#define CASE(id, bytes, any_size) {.name = #id, .prepare = check_##id, .run = (id), .size = (bytes), .resizable = (any_size)}
+#define CASE(id, bytes, any_size) \
+    { .name = #id, .prepare = check_##id, .run = (id), .size = (bytes), .resizable = (any_size) }
 
 static const bench_case cases[] = {
-    CASE(format_decimal, 0, false), CASE(format_hex, 0, false), CASE(format_fixed, 0, false),
-    CASE(format_shortest, 0, false), CASE(parse_double, 0, false), CASE(base64_encode, 12, false),
-    CASE(base64_decode, 16, false), CASE(hex_decode, 16, false), CASE(url_decode, 29, false),
-    CASE(http_date, 0, false), CASE(media_type, 0, false), CASE(crc32, 1024, true),
-    CASE(json_write, 0, false), CASE(json_read, 0, false), CASE(multipart_parse, 1024, true),
+    CASE(format_decimal, 0, false),    CASE(format_hex, 0, false),
+    CASE(format_fixed, 0, false),      CASE(format_shortest, 0, false),
+    CASE(parse_double, 0, false),      CASE(base64_encode, 12, false),
+    CASE(base64_decode, 16, false),    CASE(hex_decode, 16, false),
+    CASE(url_decode, 29, false),       CASE(http_date, 0, false),
+    CASE(media_type, 0, false),        CASE(crc32, 1024, true),
+    CASE(json_write, 0, false),        CASE(json_read, 0, false),
+    CASE(multipart_parse, 1024, true),
 };
 BENCH_GROUP(codec, cases);

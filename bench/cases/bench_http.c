@@ -13,7 +13,8 @@ typedef struct context {
 static void http_parse(bench_state *state) {
     context *result = state->context;
     tare_slice input = TARE_TEXT(HTTP_SAMPLE);
-    tare_http_parser *parser = tare_http_parser_start(tare_span_of(state->output, BENCH_OUTPUT_MARGIN), NULL, 16384);
+    tare_http_parser *parser =
+        tare_http_parser_start(tare_span_of(state->output, BENCH_OUTPUT_MARGIN), NULL, 16384);
     result->status = tare_http_parse(parser, &input, &result->request);
 }
 
@@ -36,8 +37,10 @@ static void http_response_head(bench_state *state) {
 
 static bool check_head(bench_state *state) {
     http_response_head(state);
-    return tare_slice_equal(tare_written(&((context *)state->context)->head),
-                            TARE_TEXT("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 1234\r\n\r\n"));
+    return tare_slice_equal(
+        tare_written(&((context *)state->context)->head),
+        TARE_TEXT(
+            "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 1234\r\n\r\n"));
 }
 
 static const bench_case cases[] = {

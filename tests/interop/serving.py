@@ -1,0 +1,75 @@
+"""Runs `tare serve`, or an example, for a test."""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from support import BUILD
+
+
+def clean_environment(**extra):
+    return {**{k: v for k, v in os.environ.items() if not k.startswith("TARE_")}, **extra}
+
+
+class Server:
+    def __init__(self, process, banner):
+        self.process = process
+        self.banner = banner
+        self.urls = {url.split(":")[0]: url for url in re.findall(r"^(\w+://[^/]+)/$", banner, re.M)}
+        self.url = self.urls.get("http")
+        self.port = int(self.url.rsplit(":", 1)[1]) if self.url else None
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=30)
+
+    def status(self, field):
+        text = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"^{field}:\s+(\d+)", text, re.M).group(1))
+
+
+@contextlib.contextmanager
+def serve(*flags, wrapper=(), program=BUILD / "tare", **environment):
+    """Yields once the server is ready, and checks that it stops cleanly."""
+    with tempfile.TemporaryDirectory() as state, subprocess.Popen(
+            [*wrapper, program, "serve", *map(str, flags)], stdout=subprocess.PIPE, text=True,
+            env=clean_environment(XDG_STATE_HOME=state, **environment)) as process:
+        try:
+            banner = ""
+            while (line := process.stdout.readline()) != "ready\n":
+                assert line, "the server ended before it was ready"
+                banner += line
+            yield Server(process, banner)
+            process.terminate()
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def listening(command, port, **options):
+    """Runs a program that says nothing when it is ready, until it takes connections."""
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            deadline = time.monotonic() + 30
+            while True:
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.02)
+            yield process
+        finally:
+            process.kill()
+
+
+def read_to_end(peer):
+    return b"".join(iter(lambda: peer.recv(65536), b""))

@@ -1,0 +1,112 @@
+"""The command line and the settings."""
+
+import json
+import signal
+import socket
+import subprocess
+import urllib.error
+import urllib.request
+
+import pytest
+
+from serving import clean_environment, serve
+from support import BUILD
+
+CLEAN = "[server]\nroot = www\n\n[http]\nport = 8123\nconnections = 7\ndiagnostics = on\n"
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def tare(*words, **environment):
+    return subprocess.run([BUILD / "check" / "tare", *map(str, words)], capture_output=True,
+                          text=True, env=clean_environment(**environment), timeout=120)
+
+
+def assert_refused(done, *names, status=2):
+    assert done.returncode == status and done.stdout == ""
+    assert done.stderr.count("\n") == 1 and all(name in done.stderr for name in names)
+
+
+@pytest.fixture
+def config(tmp_path):
+    (tmp_path / "www").mkdir()
+    path = tmp_path / "tare.ini"
+    path.write_text(CLEAN)
+    return path
+
+
+@pytest.mark.parametrize("command", [[], ["serve"], ["check"], ["bench"]])
+def test_help_has_an_example(command):
+    done = tare(*command, "--help")
+    assert done.returncode == 0 and "Example:" in done.stdout
+
+
+def test_flags_beat_the_environment_which_beats_the_file(config):
+    assert ":8123/" in tare("check", "--config", config).stdout
+    assert ":2/" in tare("check", "--config", config, TARE_HTTP_PORT="2").stdout
+    assert ":3/" in tare("check", "--http.port=3", "--config", config, TARE_HTTP_PORT="2").stdout
+    assert "http://127.0.0.1:8080/" in tare("check").stdout
+
+
+@pytest.mark.parametrize("saved", [
+    CLEAN.encode("utf-8-sig"), CLEAN.encode("utf-16"), CLEAN.replace("\n", "\r\n").encode(),
+    CLEAN.replace("\n", "\r").encode(), CLEAN.upper().replace("WWW", "www").encode(),
+    ("; title\n\n" + CLEAN.replace("\n", "  # note\n\t")).encode(), CLEAN.strip().encode(),
+    CLEAN.replace("www", '"www"').replace(" = ", ":").encode(),
+    b"server.root=www\nhttp.port=8123\nhttp.connections=7"], ids=range(9))
+def test_variants_of_a_file_read_like_the_clean_one(config, saved):
+    expected = tare("check", "--config", config).stdout
+    config.write_bytes(saved)
+    assert tare("check", "--config", config).stdout == expected != ""
+
+
+@pytest.mark.parametrize("text, names", [
+    ("[http]\n\nprot = 1", ["line 3", "http.prot", "http.port"]),
+    ("[http]\nport = 65536", ["line 2", "http.port", "65535"]),
+    ("[http]\nport = 1\nPort = 2", ["line 3", "line 2"]),
+    ("[http\nport = 1", ["line 1"]),
+    ("[http]\ndiagnostics = maybe", ["on or off"]),
+    ("[server]\nbind = example", ["server.bind", "address"]),
+    ("[server]\nroot = nowhere", ["line 2", "nowhere", "No such file"]),
+    ("[server]\nroot = 'www", ["quotes"])])
+def test_a_bad_file_is_one_clear_line(config, text, names):
+    config.write_text(text)
+    assert_refused(tare("check", "--config", config), *names)
+
+
+def test_wrong_usage_is_one_clear_line():
+    assert_refused(tare("srve"), "srve")
+    assert_refused(tare("serve", "--http.port"), "http.port", "value")
+    assert_refused(tare("serve", "--http.port", "1\n2"), "1\\x0a2")
+    assert_refused(tare("serve", "--config", "/nowhere.ini"), "/nowhere.ini")
+    assert_refused(tare("check", TARE_HTTP_PROT="1"), "TARE_HTTP_PROT", "http.port")
+    assert_refused(tare("bench", "nothing-like-it"), "nothing-like-it")
+
+
+def test_a_busy_port_is_one_clear_line():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+        assert_refused(tare("serve", "--http.port", port), str(port), "in use", status=1)
+
+
+def test_naming_a_port_turns_diagnostics_off_and_an_interrupt_is_clean():
+    with serve("--http.port", 0) as server:
+        assert "memory:" in server.banner
+        with pytest.raises(urllib.error.HTTPError, match="404"):
+            OPENER.open(server.url + "/hello")
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(30) == 0
+
+
+def test_ipv6_is_served():
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no IPv6")
+    with serve("--http.port", 0, "--server.bind", "::1", "--http.cors", "*") as server:
+        assert OPENER.open(server.url).headers["Access-Control-Allow-Origin"] == "*"
+
+
+def test_bench_writes_json():
+    rows = json.loads(tare("bench", "crc32$", "--json", "--size", 99, "--iterations", 5).stdout)
+    assert [(row["name"], row["bytes"]) for row in rows] == [("crc32", 99)]
+    assert rows[0]["ns_per_op"] > 0
