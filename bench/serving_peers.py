@@ -64,7 +64,11 @@ def running(command: Command, port: int) -> Iterator[int]:
                 time.sleep(0.05)
             yield process.pid
         finally:
-            process.terminate()
+            # nginx can miss a signal that comes just before it waits.
+            while process.poll() is None:
+                process.terminate()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(3)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -1,96 +1,90 @@
-/* Field lines. A line that is whole in the input passes through all of its states in one go. */
+/* Field lines. Space before the colon, or at the start of a line (folding), is refused: RFC 9112
+ * sections 5.1 and 5.2. */
+#include "../../core/endian.h"
 #include "http1_codec.h"
 #include "http_scan.h"
 
+#define CRLF 0x0d0a
+
 enum { NAME, SPACE, VALUE, LINE_FEED, LAST_LINE_FEED };
 
-TARE_INLINE void advance(tare_slice *input, size_t size) {
-    input->data += size;
-    input->size -= size;
-}
-
-TARE_NOINLINE static tare_slice gather_name(tare_http1_lines *lines, tare_slice piece) {
-    tare_writer name = {lines->name, lines->name_size, sizeof lines->name, TARE_OK};
-    tare_write_bytes(&name, tare_slice_first(piece, name.capacity - name.size));
-    lines->name_size = (uint8_t)name.size;
-    return tare_written(&name);
-}
-
-/* Space before the colon, or at the start of a line (folding), is refused: sections 5.1, 5.2. */
-TARE_INLINE tare_status read_lines(tare_http1_lines *lines, tare_http_fields *fields,
-                                   tare_slice *rest, unsigned *state) {
-    while (rest->size) {
-        if (*state == NAME) {
-            tare_slice name = tare_slice_of(rest->data, tare_http_scan_name(*rest));
-            advance(rest, name.size);
-            if (TARE_UNLIKELY(lines->name_size || rest->size == 0)) {
-                name = gather_name(lines, name);
-                if (rest->size == 0) {
-                    break;
-                }
-                lines->name_size = 0;
-            }
-            if (rest->data[0] != (name.size ? ':' : '\r')) {
-                return TARE_ERROR_SYNTAX;
-            }
-            advance(rest, 1);
-            if (name.size == 0) {
-                *state = LAST_LINE_FEED;
-                continue;
-            }
-            lines->kept = tare_http_field_begin(fields, name);
-            *state = lines->kept ? SPACE : VALUE;
+/* Takes the good lines that are whole in the input, which is nearly all of them. */
+static void read_whole_lines(tare_http_fields *fields, tare_slice *input) {
+    tare_slice rest = *input;
+    while (rest.size > 2) {
+        size_t end = tare_http_scan_value(rest);
+        size_t colon = tare_http_scan_name(rest);
+        if (rest.size - end < 2 || tare_load_be16(rest.data + end) != CRLF ||
+            rest.data[colon] != ':' || colon == 0) {
+            break;
         }
-        if (*state == SPACE) {
-            while (rest->size && (rest->data[0] == ' ' || rest->data[0] == '\t')) {
-                advance(rest, 1);
-            }
-            if (rest->size == 0) {
-                break;
-            }
-            *state = VALUE;
-        }
-        if (*state == VALUE) {
-            size_t size = tare_http_scan_value(*rest);
-            if (lines->kept) {
-                tare_http_field_append(fields, tare_slice_of(rest->data, size));
-            }
-            advance(rest, size);
-            if (rest->size == 0) {
-                break;
-            }
-            if (rest->data[0] != '\r') {
-                return TARE_ERROR_SYNTAX;
-            }
-            if (lines->kept) {
-                tare_http_field_end(fields);
-            }
-            advance(rest, 1);
-            *state = LINE_FEED;
-            if (rest->size == 0) {
-                break;
-            }
-        }
-        if (rest->data[0] != '\n') {
-            return TARE_ERROR_SYNTAX;
-        }
-        advance(rest, 1);
-        bool last = *state == LAST_LINE_FEED;
-        *state = NAME;
-        if (last) {
-            return TARE_OK;
-        }
+        tare_http_field_put(fields, tare_slice_of(rest.data, colon),
+                            tare_slice_of(rest.data + colon + 1, end - colon - 1));
+        rest = tare_slice_of(rest.data + end + 2, rest.size - end - 2);
     }
-    return TARE_AGAIN;
+    *input = rest;
+}
+
+/* Takes the run of bytes that the state allows. */
+static size_t read_run(tare_http1_lines *lines, tare_http_fields *fields, tare_slice input) {
+    if (lines->state == NAME) {
+        size_t size = tare_http_scan(input, TARE_HTTP_TOKEN);
+        size_t stored = tare_min(size, sizeof lines->name - lines->name_size);
+        memcpy(lines->name + lines->name_size, input.data, stored);
+        lines->name_size = (uint8_t)(lines->name_size + stored);
+        return size;
+    }
+    size_t start = 0;
+    while (lines->state == SPACE && start < input.size) {
+        bool blank = input.data[start] == ' ' || input.data[start] == '\t';
+        lines->state = blank ? SPACE : VALUE;
+        start += blank;
+    }
+    if (lines->state != VALUE) {
+        return start;
+    }
+    size_t end = tare_http_scan_value_from(input, start);
+    if (lines->kept) {
+        tare_http_field_append(fields, tare_slice_of(input.data + start, end - start));
+    }
+    return end;
+}
+
+/* Takes the byte that ends a run. */
+static tare_status read_mark(tare_http1_lines *lines, tare_http_fields *fields, uint8_t byte) {
+    unsigned state = lines->state;
+    if (byte != (state >= LINE_FEED ? '\n' : state == NAME && lines->name_size ? ':' : '\r')) {
+        return TARE_ERROR_SYNTAX;
+    }
+    if (byte == ':') {
+        lines->kept = tare_http_field_begin(fields, tare_slice_of(lines->name, lines->name_size));
+        lines->name_size = 0;
+    } else if (state == VALUE && lines->kept) {
+        tare_http_field_end(fields);
+    }
+    lines->state = byte == ':'     ? SPACE
+                   : byte == '\n'  ? NAME
+                   : state == NAME ? LAST_LINE_FEED
+                                   : LINE_FEED;
+    return state == LAST_LINE_FEED ? TARE_OK : TARE_AGAIN;
 }
 
 tare_status tare_http1_read_lines(tare_http1_lines *lines, tare_http_fields *fields,
                                   tare_slice *input) {
-    /* Copies that the compiler can keep in registers. */
-    tare_slice rest = *input;
-    unsigned state = lines->state;
-    tare_status status = read_lines(lines, fields, &rest, &state);
-    lines->state = (uint8_t)state;
-    *input = rest;
+    tare_status status = TARE_AGAIN;
+    while (status == TARE_AGAIN && input->size) {
+        if (lines->state == NAME && lines->name_size == 0) {
+            read_whole_lines(fields, input);
+            if (input->size >= 2 && tare_load_be16(input->data) == CRLF) {
+                *input = tare_slice_after(*input, 2);
+                return TARE_OK;
+            }
+        }
+        size_t size = read_run(lines, fields, *input);
+        if (size < input->size) {
+            status = read_mark(lines, fields, input->data[size++]);
+        }
+        *input = tare_slice_after(*input, size);
+    }
     return status;
 }

@@ -48,7 +48,8 @@ static tare_status malformed(tare_http_parser *parser) {
 TARE_INLINE tare_status read_word(tare_http_parser *parser, tare_slice *input, unsigned class,
                                   tare_slice *word) {
     tare_writer *store = &parser->head.fields.store;
-    size_t size = tare_http_scan(*input, class);
+    size_t size =
+        class == TARE_HTTP_TARGET ? tare_http_scan_target(*input) : tare_http_scan(*input, class);
     tare_write_bytes(store, tare_slice_of(input->data, size));
     word->size += size;
     if (TARE_UNLIKELY(class == TARE_HTTP_TOKEN && word->size > LONGEST_METHOD)) {

@@ -36,24 +36,19 @@ static const uint8_t first_of_size[32] = {0,  0,  0,  0,  0,  1,  2,  5,  6,  8,
                                           19, 19, 19, 19, 19, 19, 19, 19, 20, 21};
 
 /* Setting bit 5 turns no other token character into a letter or a dash. Names have four bytes or
- * more, and the last word overlaps the one before. */
-TARE_INLINE bool same_name(const uint8_t *name, const char *known, size_t size) {
-    for (size_t i = 0;; i = i + 8 > size ? size - 4 : i + 4) {
-        if ((tare_load_le32(name + i) | 0x20202020U) !=
-            tare_load_le32((const uint8_t *)known + i)) {
-            return false;
-        }
-        if (i + 4 == size) {
-            return true;
-        }
-    }
+ * more, and are compared a word at a time from the end. */
+TARE_INLINE bool same_word(const uint8_t *name, const char *known, size_t at) {
+    return (tare_load_le32(name + at) | 0x20202020U) == tare_load_le32((const uint8_t *)known + at);
 }
 
 TARE_INLINE unsigned identify(tare_slice name) {
-    if (name.size < sizeof first_of_size - 1) {
-        for (unsigned i = first_of_size[name.size]; i < first_of_size[name.size + 1]; i++) {
-            if (same_name(name.data, names[i], name.size)) {
-                return i;
+    if (name.size >= sizeof first_of_size - 1) {
+        return TARE_FIELD_OTHER;
+    }
+    for (size_t i = first_of_size[name.size]; i < first_of_size[name.size + 1]; i++) {
+        for (size_t at = name.size - 4; same_word(name.data, names[i], at); at = (at - 1) / 4 * 4) {
+            if (at == 0) {
+                return (unsigned)i;
             }
         }
     }
@@ -94,9 +89,6 @@ static size_t find(const tare_http_fields *fields, unsigned field, tare_slice na
                                       : record[0] == (KNOWN | field)) {
             *value = tare_slice_of(own_name.data + own_name.size, size);
             found = at;
-            if (!(fields->repeated >> field & 1)) {
-                break;
-            }
         }
         at += RECORD_HEAD + own_name.size + size;
     }
@@ -229,10 +221,52 @@ void tare_http_field_end(tare_http_fields *fields) {
     tare_store_le16(store->data + fields->record + 1, (uint16_t)(size - fields->value));
 }
 
+TARE_NOINLINE static void put_in_steps(tare_http_fields *fields, tare_slice name,
+                                       tare_slice value) {
+    if (tare_http_field_begin(fields, name)) {
+        tare_http_field_append(fields, value);
+        tare_http_field_end(fields);
+    }
+}
+
+void tare_http_field_put(tare_http_fields *fields, tare_slice name, tare_slice value) {
+    unsigned field = identify(name);
+    if (field == TARE_FIELD_OTHER && !fields->kept->headers) {
+        return;
+    }
+    for (; value.size && value.data[0] <= ' '; value.size--) {
+        value.data++;
+    }
+    tare_writer *store = &fields->store;
+    size_t start = store->size;
+    /* The usual kept field: known, seen for the first time, tidy, and with room to spare. */
+    if ((fields->seen | 1U << TARE_FIELD_OTHER | 1U << TARE_FIELD_COOKIE) >> field & 1 ||
+        fields->trailers || value.size == 0 || value.data[value.size - 1] <= ' ' ||
+        RECORD_HEAD + value.size > store->capacity - start) {
+        put_in_steps(fields, name, value);
+        return;
+    }
+    uint8_t *record = store->data + start;
+    store->size += RECORD_HEAD + value.size;
+    fields->seen |= 1U << field;
+    fields->record = (uint16_t)start;
+    fields->end = (uint16_t)store->size;
+    record[0] = (uint8_t)(KNOWN | field);
+    tare_store_le16(record + 1, (uint16_t)value.size);
+    memcpy(record + RECORD_HEAD, value.data, value.size);
+}
+
 tare_slice tare_http_field(const tare_http_fields *fields, unsigned field) {
     tare_slice value = {0};
-    if (tare_http_has(fields, field)) {
+    if (fields->repeated >> field & 1) {
         find(fields, field, value, &value);
+    } else if (tare_http_has(fields, field)) {
+        const uint8_t *record = fields->store.data + fields->first;
+        while (record[0] != (KNOWN | field)) {
+            record +=
+                RECORD_HEAD + (record[0] & KNOWN ? 0 : record[0]) + tare_load_le16(record + 1);
+        }
+        value = tare_slice_of(record + RECORD_HEAD, tare_load_le16(record + 1));
     }
     return value;
 }

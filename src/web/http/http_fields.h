@@ -55,11 +55,14 @@ bool tare_http_field_begin(tare_http_fields *fields, tare_slice name);
 void tare_http_field_append(tare_http_fields *fields, tare_slice piece);
 void tare_http_field_end(tare_http_fields *fields);
 
+/* All three for a whole field, whose value may still have space around it. */
+void tare_http_field_put(tare_http_fields *fields, tare_slice name, tare_slice value);
+
 static inline bool tare_http_has(const tare_http_fields *fields, unsigned field) {
     return fields->seen >> field & 1;
 }
 
-/* Empty if it is absent. */
+/* Empty if it is absent. The store has not failed. */
 tare_slice tare_http_field(const tare_http_fields *fields, unsigned field);
 
 TARE_MUST_USE tare_status tare_http_field_named(const tare_http_fields *fields, tare_slice name,

@@ -75,12 +75,9 @@ static tare_status read_target(tare_http_head *head) {
     if (TARE_UNLIKELY(target.size == 0 || target.data[0] != '/')) {
         return read_unusual_target(head);
     }
-    bool plain = true;
-    size_t size = tare_http_scan_from(target, 1, TARE_HTTP_PLAIN);
-    while (size < target.size && target.data[size] != '?') {
-        plain &= target.data[size] != '%' && target.data[size - 1] != '/';
-        size = tare_http_scan_from(target, size + 1, TARE_HTTP_PLAIN);
-    }
+    size_t size = tare_http_scan_path(target);
+    bool plain = size == target.size || target.data[size] == '?';
+    size = plain ? size : tare_slice_find(target, '?');
     head->request.path.size = size;
     head->request.query = tare_slice_after(target, size + 1);
     return plain ? TARE_OK : normalise_path(head);
