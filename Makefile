@@ -14,6 +14,7 @@ STRICT = -DTARE_STRICT=ON -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF 
 SANITIZE = $(STRICT) -DTARE_SANITIZE=ON -DCMAKE_C_FLAGS="-O1 -g1"
 
 .PHONY: all run check check-build test soak lint format fuzz fuzz-build bench clean
+.PHONY: firmware boot costs
 
 all:
 	@tools/need.sh build
@@ -56,6 +57,21 @@ fuzz: fuzz-build
 bench: all
 	@tools/need.sh bench
 	@set -e; for script in bench/compare_*$(ONLY)*.py; do $(PYTHON) $$script $(BUILD); done
+
+TOOL = TARE_BUILD='$(abspath $(BUILD))' JOBS=$(JOBS) $(PYTHON)
+
+firmware:
+	@tools/need.sh firmware
+	@$(TOOL) tools/images.py
+
+# For example: make boot BOARD=rv32 IMAGE=http PORT=8080
+boot:
+	@tools/need.sh firmware
+	@$(TOOL) tools/images.py --boot $(or $(IMAGE),http) --board $(or $(BOARD),cortex-m4) --port $(or $(PORT),0)
+
+costs:
+	@tools/need.sh firmware
+	@$(TOOL) tools/costs.py
 
 clean:
 	rm -rf $(BUILD)

@@ -95,23 +95,14 @@ def write_if_changed(path: Path, text: str) -> Path:
     return path
 
 
-class Build:
-    """One board at one optimisation level. With `hardware`, programs count cycles and never call
-    an emulator's host."""
+class Compiler:
+    """Compiles into one folder, and only what is out of date."""
 
-    def __init__(self, board: str, level: str = "-O2", hardware: bool = False) -> None:
-        self.name = board
-        self.board = BOARDS[board]
-        self.hardware = hardware
-        self.folder = BUILD / "target" / f"{board}{level}"
-        self.folder.mkdir(parents=True, exist_ok=True)
-        # The default picolibc copies byte by byte, which suits only a build for size.
-        self.compiler = [self.tool("gcc"), *self.board.flags, level, f"--specs={self.board.specs}",
-                         *([] if level == "-Os" else ["--picolibc-buildtype=release"])]
-        self.library_objects: list[Path] = []
-
-    def tool(self, name: str) -> str:
-        return self.board.prefix + name
+    def __init__(self, command: list[str], folder: Path) -> None:
+        self.compiler = command
+        self.folder = folder
+        self.program_flags: list[str] = []  # For sources outside the library.
+        folder.mkdir(parents=True, exist_ok=True)
 
     def compile_one(self, source: Path, flags: Sequence[str]) -> Path:
         source = ROOT / source
@@ -119,12 +110,12 @@ class Build:
         command = [*self.compiler, "-ffunction-sections", "-fdata-sections", "-Iinclude",
                    *([] if "-w" in flags else ["-std=c11", *WARNINGS]), *flags]
         if not source.is_relative_to(ROOT / "src"):
-            command += ["-Ifirmware", "-Ibench", f"-DBOARD_HARDWARE={int(self.hardware)}"]
+            command += self.program_flags
         output = self.folder / f"{source.stem}-{digest(command, name)}.o"
         record = output.with_suffix(".d")
         words = record.read_text().split()[1:] if record.exists() else []
         if not words or not is_fresh(output, (ROOT / word for word in words if word != "\\")):
-            execute([*command, "-fcallgraph-info=su", "-MMD", "-MT", "object", "-c", name,
+            execute([*command, "-fcallgraph-info=su", "-MD", "-MT", "object", "-c", name,
                      "-o", output])
         return output
 
@@ -132,6 +123,25 @@ class Build:
         """Paths count from the project's root. Beside each object is its call graph, as .ci."""
         with ThreadPoolExecutor(JOBS) as workers:
             return list(workers.map(lambda source: self.compile_one(source, flags), sources))
+
+
+class Build(Compiler):
+    """One board at one optimisation level. With `hardware`, programs count cycles and never call
+    an emulator's host."""
+
+    def __init__(self, board: str, level: str = "-O2", hardware: bool = False) -> None:
+        self.name = board
+        self.board = BOARDS[board]
+        self.hardware = hardware
+        # The default picolibc copies byte by byte, which suits only a build for size.
+        libc = [] if level == "-Os" else ["--picolibc-buildtype=release"]
+        super().__init__([self.tool("gcc"), *self.board.flags, level, f"--specs={self.board.specs}",
+                          *libc], BUILD / "target" / f"{board}{level}")
+        self.program_flags = ["-Ifirmware", "-Ibench", f"-DBOARD_HARDWARE={int(hardware)}"]
+        self.library_objects: list[Path] = []
+
+    def tool(self, name: str) -> str:
+        return self.board.prefix + name
 
     def library(self) -> Path:
         first = not self.library_objects
@@ -149,11 +159,11 @@ class Build:
         return self.compile([FIRMWARE / "runtime.c", *(folder / n for n in self.board.startup)])
 
     def link(self, name: str, objects: Sequence[Path], stack: int = 65536,
-             flags: Sequence[str] = ()) -> Path:
-        """The program, with its link map beside it."""
+             flags: Sequence[str] = (), bare: bool = False) -> Path:
+        """The program, with its link map beside it. A `bare` one has no start-up code."""
         output = self.folder / f"{name}.elf"
         scripts = [FIRMWARE / "boards" / self.name / "memory.ld", FIRMWARE / "sections.ld"]
-        inputs = [*self.startup(), *objects, self.library()]
+        inputs = [*([] if bare else self.startup()), *objects, self.library()]
         command = [*self.compiler, "-nostartfiles", f"-Wl,--defsym=board_stack_size={stack}",
                    *(f"-T{path}" for path in scripts), "-Wl,--gc-sections,--no-warn-rwx-segments",
                    f"-Wl,-Map={output.with_suffix('.map')}", *map(str, inputs), *flags]

@@ -30,7 +30,7 @@ def tidy_commands(build: str, sources: list[str]) -> list[list[str]]:
     flags = ["--", "-std=c11", "-D_GNU_SOURCE", "-Iinclude", "-Isrc", "-Ibench", "-Itests/support"]
     tidy = ["clang-tidy", "--quiet"]
     return [[*tidy, path, *(["-p", build] if str(ROOT / path) in built else flags)]
-            for path in sources if not path.startswith("firmware/")]
+            for path in sources if not path.startswith(("firmware/", "tests/firmware/"))]
 
 
 def main(build: str, *paths: str) -> int:

@@ -4,17 +4,15 @@ import pytest
 
 from boards import BOARDS, Build, Failure
 from count import count, program
-from support import ROOT, need
+from firmware_support import cross_build
+from support import ROOT
 
 KNOWN = [ROOT / "tests" / "firmware" / "bench_known.c"]
 
 
 @pytest.fixture(params=BOARDS)
 def build(request):
-    board = BOARDS[request.param]
-    need(board.prefix + "gcc")
-    need(board.emulator[0])
-    return Build(request.param)
+    return cross_build(request.param, "-O2")
 
 
 def test_firmware_counts_are_exact(build):

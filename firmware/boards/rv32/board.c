@@ -17,6 +17,8 @@ __asm__(".section .reset, \"ax\"\n"
         ".global board_reset\n"
         "board_reset: la sp, board_stack_top\n"
         "    j board_run\n"
+        ".type board_reset, @function\n"
+        ".size board_reset, . - board_reset\n"
         ".previous");
 
 __attribute__((aligned(4))) static void fault(void) {

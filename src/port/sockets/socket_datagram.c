@@ -3,8 +3,6 @@
 #include "socket_port.h"
 #ifdef TARE_HAS_SOCKETS
 
-#include <sys/time.h>
-
 /* What a datagram counts for in the work budget, beyond its bytes. */
 #define DATAGRAM_COST 256
 
@@ -20,10 +18,12 @@ static tare_socket *socket_of(tare_endpoint *endpoint) {
 static void read_control(tare_loop *loop, struct cmsghdr *control, tare_datagram *datagram) {
     (void)loop;
 #ifdef IP_PKTINFO
-    if (control->cmsg_level == IPPROTO_IP && control->cmsg_type == IP_PKTINFO) {
+    /* lwIP can give an IPv6 socket this message, left over from another's datagram. */
+    if (control->cmsg_level == IPPROTO_IP && control->cmsg_type == IP_PKTINFO &&
+        datagram->local.family == TARE_IPV4) {
         struct in_pktinfo info;
         memcpy(&info, CMSG_DATA(control), sizeof info);
-#ifdef __linux__
+#ifdef TARE_SOCKETS_OF_LINUX
         /* For a broadcast, this is the address of the interface, which a reply can come from. */
         info.ipi_addr = info.ipi_spec_dst;
 #endif
@@ -98,7 +98,7 @@ static tare_address in_family(tare_address address, uint8_t family) {
     return address;
 }
 
-#ifdef __linux__
+#ifdef TARE_SOCKETS_OF_LINUX
 static void set_source(struct msghdr *message, control_space *controls, tare_address source) {
     struct in_pktinfo ipv4 = {0};
     struct in6_pktinfo ipv6 = {.ipi6_ifindex = source.scope};
@@ -125,7 +125,7 @@ static tare_status send_datagram(tare_endpoint *endpoint, const tare_datagram *d
                              .msg_namelen = tare_socket_address_from(&peer, &system),
                              .msg_iov = &vector,
                              .msg_iovlen = 1};
-#ifdef __linux__
+#ifdef TARE_SOCKETS_OF_LINUX
     control_space controls;
     if (datagram->local.family) {
         set_source(&message, &controls, in_family(datagram->local, endpoint->address.family));

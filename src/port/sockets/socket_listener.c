@@ -26,7 +26,7 @@ static tare_status starve(tare_socket *socket) {
 }
 
 static int accept_descriptor(int listening) {
-#ifdef __linux__
+#ifdef TARE_SOCKETS_OF_LINUX
     return accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 #else
     return accept(listening, NULL, NULL);

@@ -3,8 +3,6 @@
 #include "socket_port.h"
 #ifdef TARE_HAS_SOCKETS
 
-#include <fcntl.h>
-
 /* A socket that is blocked in neither direction is left out, or a hang-up would end every wait. */
 static struct pollfd question_for(const tare_socket *socket) {
     short events = (short)((socket->readable ? 0 : POLLIN) | (socket->writable ? 0 : POLLOUT));

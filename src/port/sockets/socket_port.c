@@ -9,6 +9,18 @@
 /* A clock that says less than this, the start of 2020, was never set. */
 #define EARLIEST_PLAUSIBLE_SECOND 1577836800
 
+#ifdef TARE_SOCKETS_OF_LWIP
+#define MUTEX_START(mutex) (sys_mutex_new(mutex) == ERR_OK)
+#define MUTEX_LOCK sys_mutex_lock
+#define MUTEX_UNLOCK sys_mutex_unlock
+#define MUTEX_END sys_mutex_free
+#else
+#define MUTEX_START(mutex) (pthread_mutex_init(mutex, NULL) == 0)
+#define MUTEX_LOCK pthread_mutex_lock
+#define MUTEX_UNLOCK pthread_mutex_unlock
+#define MUTEX_END pthread_mutex_destroy
+#endif
+
 _Static_assert(TARE_ALIGN(sizeof(tare_socket_port)) + TARE_ALIGN(sizeof(struct pollfd)) <=
                    256 + 64 * sizeof(void *),
                "TARE_SOCKETS_SIZE covers the port");
@@ -62,7 +74,7 @@ tare_status tare_socket_port_start(const tare_sockets_config *config, tare_memor
         tare_quota_init(&port->slots, &port->slot_pool, 0, 0) == TARE_OK &&
         tare_quota_init(&port->input, &port->buffer_pool, full.buffers / 2, 0) == TARE_OK &&
         tare_quota_init(&port->output, &port->buffer_pool, 0, 0) == TARE_OK &&
-        pthread_mutex_init(&port->posts, NULL) == 0;
+        MUTEX_START(&port->posts);
     return ready ? TARE_OK : TARE_ERROR_EXHAUSTED;
 }
 
@@ -78,7 +90,7 @@ void tare_sockets_stop(tare_loop *loop) {
     if (port->waker >= 0) {
         close(port->waker);
     }
-    pthread_mutex_destroy(&port->posts);
+    MUTEX_END(&port->posts);
 }
 
 const tare_usage *tare_sockets_usage(tare_loop *loop) {
@@ -89,6 +101,21 @@ const tare_usage *tare_sockets_buffer_usage(tare_loop *loop) {
     return &tare_socket_port_of(loop)->buffer_pool.usage;
 }
 
+#ifdef TARE_SOCKETS_OF_LWIP
+/* An RTOS need not have POSIX clocks. lwIP's own counts milliseconds in 32 bits. */
+tare_time tare_socket_now(tare_loop *loop) {
+    tare_socket_port *port = tare_socket_port_of(loop);
+    port->milliseconds += (uint32_t)(sys_now() - (uint32_t)port->milliseconds);
+    return TARE_MILLISECONDS(port->milliseconds);
+}
+
+tare_status tare_socket_wall_clock(tare_loop *loop, int64_t *microseconds) {
+    (void)loop;
+    time_t now = time(NULL);
+    *microseconds = (int64_t)now * 1000000;
+    return now < EARLIEST_PLAUSIBLE_SECOND ? TARE_ERROR_CLOCK : TARE_OK;
+}
+#else
 tare_time tare_socket_now(tare_loop *loop) {
     (void)loop;
     struct timespec now = {0};
@@ -105,15 +132,16 @@ tare_status tare_socket_wall_clock(tare_loop *loop, int64_t *microseconds) {
     *microseconds = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
     return TARE_OK;
 }
+#endif
 
 uint32_t tare_socket_lock(tare_loop *loop) {
-    pthread_mutex_lock(&tare_socket_port_of(loop)->posts);
+    MUTEX_LOCK(&tare_socket_port_of(loop)->posts);
     return 0;
 }
 
 void tare_socket_unlock(tare_loop *loop, uint32_t saved) {
     (void)saved;
-    pthread_mutex_unlock(&tare_socket_port_of(loop)->posts);
+    MUTEX_UNLOCK(&tare_socket_port_of(loop)->posts);
 }
 
 void tare_socket_keep_awake(tare_loop *loop, bool awake) {

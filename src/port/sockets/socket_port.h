@@ -6,7 +6,15 @@
 #ifndef TARE_PORT_SOCKET_PORT_H
 #define TARE_PORT_SOCKET_PORT_H
 
-#ifdef __linux__
+/* lwIP's own socket layer is used where its options are in reach. ESP-IDF wraps it as POSIX. */
+#if defined(__has_include) && !defined(ESP_PLATFORM)
+#if __has_include(<lwipopts.h>)
+#define TARE_SOCKETS_OF_LWIP
+#endif
+#endif
+
+#if defined(__linux__) && !defined(TARE_SOCKETS_OF_LWIP)
+#define TARE_SOCKETS_OF_LINUX
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -16,17 +24,37 @@
 #include <tare/port.h>
 #include <tare/sockets.h>
 
-#if defined(__unix__) || defined(__APPLE__) || defined(ESP_PLATFORM) || defined(__ZEPHYR__)
+#ifdef TARE_SOCKETS_OF_LWIP
+#include <lwip/opt.h>
+#if LWIP_SOCKET
 #define TARE_HAS_SOCKETS
-
+#include <lwip/sockets.h>
+#include <lwip/sys.h>
+#ifndef htons
+#define htons lwip_htons
+#define ntohs lwip_ntohs
+#endif
+#endif
+#elif defined(__unix__) || defined(__APPLE__) || defined(ESP_PLATFORM) || defined(__ZEPHYR__)
+#define TARE_HAS_SOCKETS
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <unistd.h>
+#endif
+
+#ifdef TARE_HAS_SOCKETS
+
+#include <string.h>
+
+#if !defined(LWIP_IPV6) || LWIP_IPV6
+#define TARE_SOCKETS_HAVE_IPV6
+#endif
 
 typedef struct tare_socket tare_socket;
 
@@ -45,7 +73,12 @@ typedef struct tare_socket_port {
     uint8_t *scratch;
     tare_socket *scratch_user;
     uint32_t scratch_run;
+#ifdef TARE_SOCKETS_OF_LWIP
+    sys_mutex_t posts;
+    uint64_t milliseconds;
+#else
     pthread_mutex_t posts;
+#endif
     int poller, waker;
     bool (*watch)(tare_socket *socket);
     struct pollfd *polled; /* Room for every socket and the waker. */
@@ -75,7 +108,9 @@ struct tare_socket {
 typedef union tare_socket_address {
     struct sockaddr any;
     struct sockaddr_in ipv4;
+#ifdef TARE_SOCKETS_HAVE_IPV6
     struct sockaddr_in6 ipv6;
+#endif
 } tare_socket_address;
 
 static inline tare_socket_port *tare_socket_port_of(tare_loop *loop) {

@@ -2,8 +2,6 @@
 #include "socket_port.h"
 #ifdef TARE_HAS_SOCKETS
 
-#include <fcntl.h>
-
 tare_status tare_socket_error(int error) {
     switch (error) {
     case EADDRINUSE:
@@ -53,22 +51,26 @@ socklen_t tare_socket_address_from(const tare_address *address, tare_socket_addr
         memcpy(&system->ipv4.sin_addr, address->bytes, 4);
         return sizeof system->ipv4;
     }
+#ifdef TARE_SOCKETS_HAVE_IPV6
     system->ipv6.sin6_family = AF_INET6;
     system->ipv6.sin6_port = htons(address->port);
     system->ipv6.sin6_scope_id = address->scope;
     memcpy(&system->ipv6.sin6_addr, address->bytes, 16);
-    return sizeof system->ipv6;
+#endif
+    return sizeof *system;
 }
 
 /* An IPv4 peer of an IPv6 socket comes out as IPv4, so that allow-lists see one form. */
 tare_address tare_socket_address_to(const tare_socket_address *system) {
-    static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
     tare_address address = {0};
     if (system->any.sa_family == AF_INET) {
         address.family = TARE_IPV4;
         address.port = ntohs(system->ipv4.sin_port);
         memcpy(address.bytes, &system->ipv4.sin_addr, 4);
-    } else if (system->any.sa_family == AF_INET6) {
+    }
+#ifdef TARE_SOCKETS_HAVE_IPV6
+    if (system->any.sa_family == AF_INET6) {
+        static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
         const uint8_t *bytes = (const uint8_t *)&system->ipv6.sin6_addr;
         size_t skipped = memcmp(bytes, mapped, sizeof mapped) == 0 ? sizeof mapped : 0;
         address.family = skipped ? TARE_IPV4 : TARE_IPV6;
@@ -76,6 +78,7 @@ tare_address tare_socket_address_to(const tare_socket_address *system) {
         address.scope = system->ipv6.sin6_scope_id;
         memcpy(address.bytes, bytes + skipped, 16 - skipped);
     }
+#endif
     return address;
 }
 
@@ -92,10 +95,12 @@ bool tare_socket_has_room(const tare_socket_port *port) {
 
 /* Linux sets these flags as it makes the descriptor. */
 static bool make_nonblocking(int descriptor) {
-#ifdef __linux__
+#ifdef TARE_SOCKETS_OF_LINUX
     return descriptor >= 0;
 #else
+#if defined(FD_CLOEXEC) && !defined(TARE_SOCKETS_OF_LWIP)
     fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+#endif
     return fcntl(descriptor, F_SETFL, O_NONBLOCK) == 0;
 #endif
 }
@@ -135,7 +140,13 @@ tare_status tare_socket_open(tare_loop *loop, const tare_address *address, int t
     if (address->family != TARE_IPV4 && address->family != TARE_IPV6) {
         return TARE_ERROR_ADDRESS;
     }
-#ifdef __linux__
+#ifndef TARE_SOCKETS_HAVE_IPV6
+    /* lwIP would make an IPv4 socket instead. */
+    if (address->family == TARE_IPV6) {
+        return TARE_ERROR_UNSUPPORTED;
+    }
+#endif
+#ifdef TARE_SOCKETS_OF_LINUX
     type |= SOCK_NONBLOCK | SOCK_CLOEXEC;
 #endif
     int descriptor = socket(address->family == TARE_IPV4 ? AF_INET : AF_INET6, type, 0);
@@ -146,9 +157,11 @@ tare_status tare_socket_open(tare_loop *loop, const tare_address *address, int t
 }
 
 tare_status tare_socket_bind(tare_socket *socket, const tare_address *address) {
+#ifdef TARE_SOCKETS_HAVE_IPV6
     if (address->family == TARE_IPV6) {
         tare_socket_option(socket->descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     }
+#endif
     tare_socket_address system;
     socklen_t size = tare_socket_address_from(address, &system);
     return bind(socket->descriptor, &system.any, size) == 0 ? TARE_OK : tare_socket_error(errno);

@@ -4,6 +4,13 @@
 
 #include "../../core/scheduler.h"
 
+#ifdef TARE_SOCKETS_OF_LWIP
+#include <lwip/api.h>
+#include <lwip/priv/sockets_priv.h>
+#include <lwip/tcp.h>
+#include <lwip/tcpip.h>
+#endif
+
 #ifndef MSG_NOSIGNAL
 #define MSG_NOSIGNAL 0
 #endif
@@ -19,8 +26,10 @@ static tare_socket *socket_of(tare_stream *stream) {
 }
 
 static tare_status fail(tare_socket *socket, tare_status failure) {
-    socket->failure = failure;
-    return failure;
+    /* lwIP reports a refusal as a reset. */
+    bool refused = socket->connecting && failure == TARE_ERROR_RESET;
+    socket->failure = refused ? TARE_ERROR_REFUSED : failure;
+    return socket->failure;
 }
 
 /* A short read has emptied the system's buffer, which saves asking again. */
@@ -172,9 +181,20 @@ static void finish(tare_stream *stream) {
     tare_task_wake_next(&socket_of(stream)->task);
 }
 
+/* With a linger time of zero, lwIP resets only if output is still unacknowledged. Otherwise the
+ * peer would take a cut-off reply for a whole one, so the pcb is aborted directly. */
 static void reset(tare_socket *socket) {
+#if defined(TARE_SOCKETS_OF_LWIP) && LWIP_TCPIP_CORE_LOCKING
+    LOCK_TCPIP_CORE();
+    struct tcp_pcb *pcb = lwip_socket_dbg_get_socket(socket->descriptor)->conn->pcb.tcp;
+    if (pcb) {
+        tcp_abort(pcb);
+    }
+    UNLOCK_TCPIP_CORE();
+#else
     struct linger at_once = {1, 0};
     setsockopt(socket->descriptor, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+#endif
     tare_socket_destroy(socket);
 }
 

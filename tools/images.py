@@ -1,0 +1,122 @@
+#!/usr/bin/python3
+"""Builds each firmware/images/NAME.c for both boards, or boots one.
+
+    tools/images.py                        writes build/firmware/BOARD/image_NAME.elf
+    tools/images.py --boot http --board rv32 --port 8080
+
+An image's stack is sized from its proved bound. A line such as `/* Options: -DLWIP_DHCP=1 */` in
+an image's source changes firmware/lwip/lwipopts.h for that image.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import socket
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import linked
+from boards import FIRMWARE, Build, Failure
+from sources import BUILD, ROOT, Unavailable, fetch
+from stack_proof import Chain, Proof, bound
+
+NETWORK_CARDS = {"cortex-m4": "lan9118", "rv32": "virtio-net-device"}
+IMAGES = {path.stem: path for path in sorted((FIRMWARE / "images").glob("*.c"))}
+ALLOCATORS = {"malloc", "calloc", "realloc", "free", "sbrk", "_sbrk", "memalign"}
+# Room past the bound, so that painting would show a wrong bound and not a crash.
+STACK_MARGIN = 64
+
+
+@dataclass
+class Image:
+    path: Path
+    chain: Chain
+
+
+def lwip_sources(folder: Path, *parts: str) -> list[Path]:
+    patterns = ["core/*.c", "core/ipv4/*.c", "netif/ethernet.c", *parts]
+    return [path for pattern in patterns for path in sorted((folder / "src").glob(pattern))]
+
+
+def build_image(build: Build, name: str) -> Image:
+    lwip = fetch("lwip")
+    options = " ".join(re.findall(r"^/\* Options: (.*) \*/$", IMAGES[name].read_text(), re.M))
+    flags = ["-Ifirmware/lwip", "-isystem", f"{lwip}/src/include", *options.split()]
+    board = FIRMWARE / "boards" / build.name
+    own = [IMAGES[name], FIRMWARE / "network.c", FIRMWARE / "semihosting.c",
+           *(path for path in sorted(board.glob("*.c")) if path.name not in build.board.startup),
+           *sorted((ROOT / "src" / "port" / "lwip").glob("*.c"))]
+    objects = build.compile(own, flags) + build.compile(lwip_sources(lwip), ["-w", *flags])
+    draft = build.link(f"draft_{name}", objects, flags=["-Wl,--emit-relocs"])
+    if allocators := ALLOCATORS.intersection(linked.symbols(build, draft)):
+        raise Failure(f"image_{name} links an allocator: {', '.join(sorted(allocators))}")
+    program = linked.Program(build, draft)
+    chain = Proof(program).deepest([f for f in program.functions if "board_reset" in f.names])
+    path = build.link(f"image_{name}", objects, -(-bound(chain) // 16) * 16 + STACK_MARGIN)
+    folder = BUILD / "firmware" / build.name
+    folder.mkdir(parents=True, exist_ok=True)
+    for product in (path, path.with_suffix(".map")):
+        shutil.copy(product, folder)
+    (folder / f"{path.stem}.stack").write_text(
+        "".join(f"{frame:6}  {function!r}\n" for function, frame in chain) +
+        f"{bound(chain):6}  in all\n")
+    return Image(folder / path.name, chain)
+
+
+def boot_command(build: Build, image: Path, network: str) -> list[str]:
+    """`network` is a QEMU network back end, such as "user" or "tap", with its options."""
+    if build.name == "cortex-m4":
+        return [*build.emulator(image), "-nic", f"{network},model={NETWORK_CARDS[build.name]}"]
+    return [*build.emulator(image), "-netdev", f"{network},id=net",
+            "-device", f"{NETWORK_CARDS[build.name]},netdev=net"]
+
+
+def forwarding(port: int, to: int) -> str:
+    """A network where the board reaches nothing, and only this machine reaches the board."""
+    return f"user,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{port}-:{to}"
+
+
+def boot(board: str, name: str, port: int) -> None:
+    build = Build(board, "-Os")
+    image = build_image(build, name)
+    service = re.search(r"^/\* Serves: (\w+) (\d+) \*/$", IMAGES[name].read_text(), re.M)
+    if not service:
+        raise Failure(f"image_{name} has no line such as /* Serves: http 80 */")
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except (OSError, OverflowError) as error:
+            raise Failure(f"cannot use port {port}: {error}") from error
+        port = probe.getsockname()[1]
+    print(f"image_{name} on {board}: {service[1]}://127.0.0.1:{port}/ (Ctrl-C stops it)",
+          flush=True)
+    command = boot_command(build, image.path, forwarding(port, int(service[2])))
+    os.execvp(command[0], command)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--boot", choices=IMAGES)
+    parser.add_argument("--board", choices=NETWORK_CARDS)
+    parser.add_argument("--port", type=int, default=0, help="the default is any free one")
+    options = parser.parse_args()
+    if options.boot:
+        boot(options.board or "cortex-m4", options.boot, options.port)
+    for board in [options.board] if options.board else NETWORK_CARDS:
+        build = Build(board, "-Os")
+        for name in IMAGES:
+            image = build_image(build, name)
+            size = linked.sizes(build, image.path)
+            print(f"{os.path.relpath(image.path)}: flash {size['flash']:,}, RAM {size['ram']:,}, "
+                  f"stack at most {bound(image.chain):,}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (Failure, Unavailable) as failure:
+        sys.exit(str(failure))
