@@ -24,6 +24,11 @@ static void summarise(tare_slice input, size_t step, tare_writer *summary) {
         for (size_t i = 0; i < 5; i++) {
             tare_write_prefixed(summary, parts[i], 2);
         }
+        static const char *const known[] = {"host", "range", "connection", "content-type"};
+        for (size_t i = 0; i < sizeof known / sizeof known[0]; i++) {
+            tare_write_u8(summary, (uint8_t)tare_http_header(request, known[i], &parts[0]));
+            tare_write_prefixed(summary, parts[0], 2);
+        }
         for (tare_slice rest = request->path; rest.size;) {
             require(!tare_slice_equal(tare_slice_split(&rest, '/'), TARE_TEXT("..")));
         }

@@ -123,6 +123,9 @@ TARE_NOINLINE static void reopen_record(tare_http_fields *fields, unsigned field
     if (found == SIZE_MAX || found != fields->record) {
         open_record(fields, field, name);
         tare_write_bytes(&fields->store, earlier);
+    } else {
+        /* A record that was put whole has not noted where its value starts. */
+        fields->value = (uint16_t)(earlier.data - fields->store.data);
     }
     if (earlier.size) {
         tare_write_text(&fields->store, field == TARE_FIELD_COOKIE ? ";" : ", ");
