@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <tare/url.h>
 
 /* Listeners, and connections that are still closing. */
 #define SPARE_SOCKETS 32
@@ -16,6 +17,26 @@ extern const tare_rom_entry dashboard_files[];
 static void add_route(gateway *self, const char *methods, const char *path,
                       tare_http_handler *handler, void *user) {
     self->routes[self->http_config.route_count++] = (tare_http_route){methods, path, handler, user};
+}
+
+/* Browsers send only a scheme, a host and a port, so anything else would silently never match. */
+static int check_origins(const setting *origins) {
+    tare_slice rest = tare_text(origins->text);
+    if (tare_slice_equal(rest, TARE_TEXT("*"))) {
+        return EXIT_DONE;
+    }
+    while (rest.size) {
+        tare_slice origin = tare_slice_trim(tare_slice_split(&rest, ','));
+        tare_url url;
+        if (tare_url_parse(origin, &url) != TARE_OK || url.host.size == 0 ||
+            url.scheme.size + strlen("://") + url.authority.size != origin.size) {
+            return complain(EXIT_USAGE,
+                            "%s: http.cors takes * or origins such as https://app.example, "
+                            "not \"%.*s\"",
+                            origins->origin, (int)origin.size, (const char *)origin.data);
+        }
+    }
+    return EXIT_DONE;
 }
 
 static int plan_routes(gateway *self) {
@@ -38,7 +59,7 @@ static int plan_routes(gateway *self) {
     self->cors.origins = of[HTTP_CORS].text;
     self->middleware[0] = (tare_http_route){NULL, NULL, tare_http_cors, &self->cors};
     self->http_config.middleware_count = self->cors.origins != NULL;
-    return EXIT_DONE;
+    return check_origins(&of[HTTP_CORS]);
 }
 
 /* Each exchange may hold a file open. */

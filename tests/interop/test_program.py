@@ -47,6 +47,11 @@ def test_flags_beat_the_environment_which_beats_the_file(config):
     assert "http://127.0.0.1:8080/" in tare("check").stdout
 
 
+@pytest.mark.parametrize("origins", ["*", "https://a.test, http://[::1]:3000"])
+def test_origins_are_accepted(origins):
+    assert tare("check", "--http.cors", origins).returncode == 0
+
+
 @pytest.mark.parametrize("saved", [
     CLEAN.encode("utf-8-sig"), CLEAN.encode("utf-16"), CLEAN.replace("\n", "\r\n").encode(),
     CLEAN.replace("\n", "\r").encode(), CLEAN.upper().replace("WWW", "www").encode(),
@@ -65,6 +70,9 @@ def test_variants_of_a_file_read_like_the_clean_one(config, saved):
     ("[http]\nport = 1\nPort = 2", ["line 3", "line 2"]),
     ("[http\nport = 1", ["line 1"]),
     ("[http]\ndiagnostics = maybe", ["on or off"]),
+    ("[http]\ncors = https://a.test, https://b.test/", ["line 2", "http.cors", "b.test/"]),
+    ("[http]\ncors = *, https://a.test", ["http.cors", "origins"]),
+    ("[http]\ncors = a.test", ["http.cors", "origins"]),
     ("[server]\nbind = example", ["server.bind", "address"]),
     ("[server]\nroot = nowhere", ["line 2", "nowhere", "No such file"]),
     ("[server]\nroot = 'www", ["quotes"])])
