@@ -170,7 +170,8 @@ TARE_MUST_USE tare_status tare_http_wake(tare_http_exchange exchange);
 
 /** Switches an HTTP/1.1 connection to `protocol`, or fails with `TARE_ERROR_UNSUPPORTED` if the
  * request does not offer that. On `TARE_HTTP_UPGRADED`, take the stream by setting its owner; it is
- * then yours to close, and no longer counts among the server's connections. */
+ * then yours to close, from your own task, and no longer counts among the server's connections.
+ * To turn it down, leave the owner alone, and the server closes it. */
 TARE_MUST_USE tare_status tare_http_upgrade(tare_http_exchange exchange, const char *protocol);
 
 TARE_END_DECLARATIONS

@@ -232,6 +232,22 @@ def test_idle_slow_and_deaf_clients_keep_nobody_out(root, opening):
         assert ask(server, "/hello")[0] == 200
 
 
+def test_a_steady_download_outlasts_the_grace_of_a_crowded_server(tmp_path):
+    """At this pace the system's send buffer takes seconds to be called writable again."""
+    size = 12_000_000
+    (tmp_path / "large").write_bytes(bytes(size))
+    with serve(*DIAGNOSTICS, "--server.root", tmp_path, "--http.exchanges", 1) as running, \
+            running.connect() as reader, running.connect() as waiting:
+        reader.sendall(b"GET /files/large HTTP/1.0\r\n\r\n")
+        received = reader.recv(1)
+        waiting.sendall(HELLO)
+        for _ in range(50):
+            received += reader.recv(30000)
+            time.sleep(0.05)
+        assert len((received + read_to_end(reader)).partition(b"\r\n\r\n")[2]) == size
+        assert waiting.recv(12) == b"HTTP/1.1 200"
+
+
 def test_the_hello_example_serves():
     port = free_port()
     url = f"http://127.0.0.1:{port}"

@@ -254,6 +254,60 @@ TEST(another_task_can_stream_a_reply_and_its_stall_is_timed) {
     assert_status(site.last_status, TARE_ERROR_TIMEOUT);
 }
 
+TEST(a_trickle_does_not_reset_the_clock_of_a_body_that_another_task_reads) {
+    sim_client *client = dial(0);
+    client_ask(client, HEAD("POST /later", "Content-Length: 99\r\n"));
+    for (int second = 0; second < 32 && site.open; second++) {
+        tare_slice body;
+        assert_status(tare_http_read_body(site.deferred, &body), TARE_AGAIN);
+        pass(1000);
+        client_ask(client, "b");
+    }
+    assert_int_equal(code_of(client->text), 408);
+}
+
+TEST(a_slow_source_is_not_held_against_a_peer_that_has_finished_sending) {
+    static const uint8_t zeros[300];
+    sim_client *client = dial(0);
+    client_ask(client, HEAD("GET /later", ""));
+    tare_stream_finish(client->stream);
+    assert_ok(tare_http_begin(site.deferred, 200, NULL, TARE_HTTP_UNKNOWN_LENGTH));
+    for (int piece = 0; piece < 10; piece++) {
+        tare_stream *body;
+        tare_slice rest = {zeros, sizeof zeros};
+        pass(10000);
+        assert_ok(tare_http_body(site.deferred, &body));
+        assert_ok(tare_stream_write(body, &rest));
+    }
+    assert_int_equal(tare_http_count(server)->timeouts, 0);
+}
+
+TEST(time_in_the_queue_is_not_held_against_a_whole_request) {
+    site.config.exchanges = 1;
+    client_ask(dial(0), HEAD("GET /later", ""));
+    client_ask(dial(1), HEAD("GET /later", ""));
+    tare_stream_finish(clients[1].stream);
+    client_ask(dial(2), HEAD("GET /", ""));
+    pass(40000);
+    for (size_t i = 0; i < 2; i++) {
+        assert_ok(tare_http_reply(site.deferred, 200, NULL, TARE_TEXT("late")));
+        pass(500);
+        assert_string_equal(body_of(clients[i].text), "late");
+    }
+    assert_string_equal(body_of(clients[2].text), "root");
+}
+
+TEST(no_size_of_target_makes_a_file_a_server_error) {
+    static const char *const starts[] = {"GET /files/dir?", "GET /files/a.txt?", "GET /files/"};
+    site.config.exchange_size = 512;
+    for (size_t i = 0; i < COUNT(starts); i++) {
+        for (size_t size = 1; size < 400; size += 7) {
+            const char *request = repeated(starts[i], "q", size, HEAD("", ""));
+            assert_in_range(code_of(once(request)), 200, 431);
+        }
+    }
+}
+
 TEST(middleware_can_hold_the_chain) {
     sim_client *client = dial(0);
     assert_string_equal(client_ask(client, HEAD("GET /x/../%67ate", "")), "");
@@ -327,6 +381,25 @@ TEST(the_longest_idle_connection_makes_room) {
     for (size_t i = 0; i < 6; i++) {
         assert_status(clients[i].outcome, i == 1 ? TARE_END : TARE_AGAIN);
     }
+}
+
+static void arrive_together(tare_task *task) {
+    (void)task;
+    tare_slice request = tare_text(HEAD("GET /", ""));
+    client_queue(dial(1), request);
+    assert_ok(tare_stream_write(clients[0].stream, &request));
+}
+
+TEST(a_request_that_has_arrived_is_not_evicted_as_idle) {
+    site.config.connections = 1;
+    client_ask(dial(0), "");
+    pass(1000);
+    tare_task task;
+    tare_task_init(&task, tare_loop_scheduler(place.client_loop), arrive_together);
+    tare_task_wake(&task);
+    pass(10);
+    assert_string_equal(body_of(clients[0].text), "root");
+    assert_string_equal(body_of(clients[1].text), "root");
 }
 
 TEST(stalled_peers_keep_nobody_out_for_long) {
@@ -437,11 +510,16 @@ int main(void) {
         CASE(an_expectation_is_answered_at_once),
         CASE(a_reply_can_come_later_and_its_handle_goes_stale),
         CASE(another_task_can_stream_a_reply_and_its_stall_is_timed),
+        CASE(a_trickle_does_not_reset_the_clock_of_a_body_that_another_task_reads),
+        CASE(a_slow_source_is_not_held_against_a_peer_that_has_finished_sending),
+        CASE(time_in_the_queue_is_not_held_against_a_whole_request),
+        CASE(no_size_of_target_makes_a_file_a_server_error),
         CASE(middleware_can_hold_the_chain),
         CASE(a_reply_that_ends_short_is_cut_off),
         CASE(an_upgrade_hands_over_the_connection_with_its_early_bytes),
         CASE(silent_and_slow_peers_time_out),
         CASE(the_longest_idle_connection_makes_room),
+        CASE(a_request_that_has_arrived_is_not_evicted_as_idle),
         CASE(stalled_peers_keep_nobody_out_for_long),
         CASE(too_little_memory_names_the_number),
         CASE(the_date_follows_the_clock),

@@ -21,6 +21,11 @@
 #define FLUSH_PATIENCE TARE_SECONDS(30)
 #define STALL_GRACE TARE_SECONDS(1)
 
+/* A system calls a socket writable only once much of its buffer is free, which for a slow reader on
+ * Linux is megabytes after it would take more. Without trying, that reader looks like a deaf one.
+ */
+#define STALL_RETRY TARE_MILLISECONDS(200)
+
 static tare_socket *socket_of(tare_stream *stream) {
     return TARE_CONTAINER(stream, tare_socket, as.stream);
 }
@@ -115,6 +120,12 @@ static void consume(tare_stream *stream, size_t size) {
     }
 }
 
+static void retry_soon(tare_socket_port *port) {
+    if (port->reclaim_timer.deadline == TARE_NEVER && !tare_list_empty(&port->stalled)) {
+        tare_timer_set(&port->reclaim_timer, tare_task_now(&port->reclaim) + STALL_RETRY);
+    }
+}
+
 /* Hands the output to the system. Returns whether all of it went. */
 static bool flush(tare_socket *socket) {
     uint32_t size = socket->output_end - socket->output_start;
@@ -139,7 +150,7 @@ static bool flush(tare_socket *socket) {
     } else if (!tare_list_linked(&socket->stalled)) {
         socket->stalled_since = tare_task_now(&socket->task);
         tare_list_append(&socket->port->stalled, &socket->stalled);
-        tare_task_wake(tare_quota_wanted(&socket->port->output) ? &socket->port->reclaim : NULL);
+        retry_soon(socket->port);
     }
     return size == 0;
 }
@@ -289,21 +300,26 @@ static void service(tare_task *task) {
     }
 }
 
-/* While others wait for output buffers, takes them from peers that have stopped reading. */
+/* Tries stalled output again. While others wait for output buffers, takes them from peers that have
+ * stopped reading. */
 void tare_socket_reclaim(tare_task *task) {
     tare_socket_port *port = TARE_CONTAINER(task, tare_socket_port, reclaim);
-    tare_time next = TARE_NEVER;
+    if (tare_timer_expired(&port->reclaim_timer)) {
+        tare_timer_set(&port->reclaim_timer, TARE_NEVER);
+        for (tare_link *link = port->stalled.next; link != &port->stalled; link = link->next) {
+            tare_socket_ready(TARE_CONTAINER(link, tare_socket, stalled), false, true, false);
+        }
+    }
     while (tare_quota_wanted(&port->output) && !tare_list_empty(&port->stalled)) {
         tare_socket *socket = TARE_CONTAINER(port->stalled.next, tare_socket, stalled);
         if (socket->stalled_since + STALL_GRACE > tare_task_now(task)) {
-            next = socket->stalled_since + STALL_GRACE;
             break;
         }
         fail(socket, TARE_ERROR_TIMEOUT);
         tare_socket_drop_buffers(socket);
         tare_task_wake(&socket->task);
     }
-    tare_timer_set(&port->reclaim_timer, next);
+    retry_soon(port);
 }
 
 void tare_socket_stream_init(tare_socket *socket) {

@@ -142,6 +142,7 @@ static tare_status read_head(tare_http_connection *connection, tare_http_slot *s
         }
         connection->had_blank = false;
         tare_list_remove(&connection->wait.link);
+        connection->wait.since = tare_task_now(&connection->task) - connection->wait.since;
         return TARE_OK;
     }
 }
@@ -170,20 +171,27 @@ static void watch_peer(tare_http_slot *slot) {
     }
 }
 
+/* The clock pauses while the handler is waited for, and only the peer resets it: by moving enough
+ * bytes, or by ending its request, after which its time in the queue says nothing against it. */
 static void note_stall(tare_http_connection *connection, tare_http_slot *slot) {
     tare_http_wait *wait = &connection->wait;
     tare_http1_exchange *exchange = &slot->http1;
     if (!exchange->waits_for_peer) {
         watch_peer(slot);
     }
-    bool moved = exchange->progress >= TARE_HTTP_PROGRESS;
+    tare_time now = tare_task_now(&connection->task);
+    tare_time waited = tare_list_linked(&wait->link) ? now - wait->since : wait->since;
+    bool heard_out = tare_http1_input_ended(slot);
+    if (exchange->progress >= TARE_HTTP_PROGRESS || heard_out != exchange->heard_out) {
+        exchange->progress = 0;
+        exchange->heard_out = heard_out;
+        waited = 0;
+    }
     if (!exchange->waits_for_peer) {
         tare_list_remove(&wait->link);
-        exchange->progress = TARE_HTTP_PROGRESS;
-    } else if (moved || !tare_list_linked(&wait->link)) {
-        tare_http_wait_for(slot->server, wait, TARE_WAIT_BODY,
-                           moved ? tare_task_now(&connection->task) : wait->since);
-        exchange->progress = 0;
+        wait->since = waited;
+    } else if (waited == 0 || !tare_list_linked(&wait->link)) {
+        tare_http_wait_for(slot->server, wait, TARE_WAIT_BODY, now - waited);
     }
 }
 

@@ -35,6 +35,11 @@ static bool names_folder(const tare_http_event *event) {
     return event->request->path.data[event->request->path.size - 1] == '/';
 }
 
+static tare_status refuse_target(const tare_http_event *event) {
+    return tare_http_slot_fail(tare_http_slot_of(event->exchange), TARE_ERROR_LIMIT, 414,
+                               "target too long");
+}
+
 /* Relative links in a folder's page work only under a URL that ends in a slash. The path has no
  * repeated slash and is encoded again, so it cannot name another host. */
 static tare_status redirect_to_folder(const tare_http_event *event) {
@@ -49,7 +54,7 @@ static tare_status redirect_to_folder(const tare_http_event *event) {
         location.status != TARE_OK
             ? location.status
             : tare_http_add_header(event->exchange, "Location", tare_written(&location));
-    return status != TARE_OK ? status
+    return status != TARE_OK ? refuse_target(event)
                              : tare_http_reply(event->exchange, 301, NULL, tare_text(NULL));
 }
 
@@ -67,9 +72,7 @@ static tare_status prepare(const tare_http_event *event, const tare_http_files_c
     size_t size = path.size + index.size + SUFFIX_SIZE;
     transfer *state = tare_http_state(event, sizeof *state + size);
     if (!state) {
-        tare_http_slot_fail(tare_http_slot_of(event->exchange), TARE_ERROR_LIMIT, 414,
-                            "path too long");
-        return TARE_OK;
+        return refuse_target(event);
     }
     tare_writer name = tare_writer_of(state->name, size);
     tare_write_bytes(&name, path);
@@ -140,9 +143,13 @@ static tare_status begin_reply(const tare_http_event *event, const tare_http_fil
     state->phase = SENDING;
     const char *type =
         has_content ? tare_media_type(tare_slice_of(state->name, state->name_size)) : NULL;
-    return value.status != TARE_OK
-               ? value.status
-               : tare_http_begin(event->exchange, code, type, state->end - state->offset);
+    if (value.status == TARE_OK) {
+        value.status = tare_http_begin(event->exchange, code, type, state->end - state->offset);
+    }
+    return value.status == TARE_ERROR_SPACE
+               ? tare_http_slot_fail(tare_http_slot_of(event->exchange), TARE_ERROR_LIMIT, 431,
+                                     "the head leaves no room for the reply")
+               : value.status;
 }
 
 static tare_status open_file(const tare_http_event *event, const tare_http_files_config *config,

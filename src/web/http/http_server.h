@@ -15,7 +15,7 @@
 enum { TARE_WAIT_FRESH, TARE_WAIT_IDLE, TARE_WAIT_HEAD, TARE_WAIT_BODY, TARE_WAIT_QUEUES };
 
 typedef struct tare_http_wait {
-    tare_time since;
+    tare_time since; /* While an exchange waits for its handler: how long it had waited before. */
     tare_link link;
     /* Frees what is held, at once. The wait has left its queue. */
     void (*drop)(struct tare_http_wait *wait, tare_status cause);
@@ -51,7 +51,7 @@ typedef struct tare_http1_exchange {
     uint8_t *chunk;          /* The size line of the output chunk that is reserved. */
     uint32_t progress, discarded;
     uint8_t input_state, output_state;
-    bool expects, chunked, closes, waits_for_peer, blocked_elsewhere;
+    bool expects, chunked, closes, waits_for_peer, blocked_elsewhere, heard_out;
 } tare_http1_exchange;
 
 /* An exchange. Its memory follows it: the store grows from the front, and claims from the back. */
@@ -174,9 +174,14 @@ tare_status tare_http1_flush(tare_http_slot *slot);
 /* A peer that moves fewer bytes than this has not stopped stalling. */
 #define TARE_HTTP_PROGRESS 256
 
+/* When another task moves the bytes, the connection has to run to restart the clock. */
 static inline void tare_http1_moved(tare_http_slot *slot, size_t size) {
     if (slot->http1.progress < TARE_HTTP_PROGRESS) {
         slot->http1.progress += (uint32_t)tare_min(size, TARE_HTTP_PROGRESS);
+        if (slot->http1.waits_for_peer && !slot->in_handler &&
+            slot->http1.progress >= TARE_HTTP_PROGRESS) {
+            tare_task_wake(slot->body.owner);
+        }
     }
 }
 

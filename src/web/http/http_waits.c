@@ -26,7 +26,7 @@ void tare_http_wait_for(tare_http_server *server, tare_http_wait *wait, unsigned
                         tare_time since) {
     tare_link *head = &server->queues[queue];
     tare_list_remove(&wait->link);
-    /* Only one that queued for an exchange is older than the last, and those lists are short. */
+    /* Only one that holds an exchange can be older than the last, and those lists are short. */
     tare_link *later = head;
     while (later->previous != head && wait_of(later->previous)->since > since) {
         later = later->previous;
@@ -69,6 +69,11 @@ static tare_http_wait *oldest_in(tare_link *queue, unsigned listener) {
     return NULL;
 }
 
+/* A request that came in the same turn as the newcomer gets read first. */
+static bool is_about_to_run(tare_http_wait *idle) {
+    return tare_list_linked(&TARE_CONTAINER(idle, tare_http_connection, wait)->task.link);
+}
+
 bool tare_http_evict(tare_http_server *server, unsigned first_queue, unsigned listener) {
     for (unsigned queue = first_queue; queue < TARE_WAIT_QUEUES; queue += 2) {
         tare_http_wait *wait = oldest_in(&server->queues[queue], listener);
@@ -79,6 +84,10 @@ bool tare_http_evict(tare_http_server *server, unsigned first_queue, unsigned li
         }
         tare_time due = wait->since + (queue < TARE_WAIT_HEAD ? IDLE_GRACE : BUSY_GRACE);
         if (due <= tare_task_now(&server->task)) {
+            if (queue < TARE_WAIT_HEAD && is_about_to_run(wait)) {
+                tare_task_wake(&server->task);
+                return false;
+            }
             server->counters.evictions++;
             drop(wait, TARE_ERROR_TIMEOUT);
             return true;
