@@ -2,56 +2,46 @@
 #include "command.h"
 
 #include "gateway.h"
-#include <pthread.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 
-/* A thread waits for the signals, since a signal handler may not post to the loop. */
-typedef struct stopper {
-    tare_task task;
-    tare_post post;
-    tare_loop *loop;
-    sigset_t signals;
-} stopper;
+static tare_loop *volatile running_loop;
+static volatile sig_atomic_t stopping;
 
-static void stop_loop(tare_task *task) {
-    tare_loop_stop(TARE_CONTAINER(task, stopper, task)->loop);
-}
-
-static void *wait_for_signal(void *user) {
-    stopper *self = user;
-    int number;
-    sigwait(&self->signals, &number);
-    tare_loop_post(self->loop, &self->post);
-    return NULL;
-}
-
-static int run_until_signal(gateway *services) {
-    stopper stop = {.post.task = &stop.task, .loop = services->loop};
-    pthread_t thread;
-    tare_task_init(&stop.task, tare_loop_scheduler(services->loop), stop_loop);
-    sigemptyset(&stop.signals);
-    sigaddset(&stop.signals, SIGINT);
-    sigaddset(&stop.signals, SIGTERM);
-    signal(SIGPIPE, SIG_IGN);
-    if (pthread_sigmask(SIG_BLOCK, &stop.signals, NULL) != 0 ||
-        pthread_create(&thread, NULL, wait_for_signal, &stop) != 0) {
-        return complain(EXIT_FAILED, "cannot start a thread");
+static void stop(int number) {
+    (void)number;
+    int saved = errno;
+    stopping = 1;
+    if (running_loop) {
+        tare_loop_interrupt(running_loop);
     }
+    errno = saved;
+}
+
+static void run_until_signal(gateway *services) {
+    struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART};
+    running_loop = services->loop;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
     gateway_print_urls(services);
     gateway_print_budget(services);
     puts("ready");
     fflush(stdout);
-    tare_loop_run(services->loop);
-    pthread_join(thread, NULL);
-    return EXIT_DONE;
+    while (!stopping) {
+        tare_loop_poll(services->loop, TARE_NEVER);
+    }
+    running_loop = NULL;
 }
 
 static int serve(char **arguments) {
     gateway services;
     int exit_status = gateway_plan(&services, arguments);
     exit_status = exit_status ? exit_status : gateway_start(&services);
-    exit_status = exit_status ? exit_status : run_until_signal(&services);
+    if (exit_status == EXIT_DONE) {
+        run_until_signal(&services);
+    }
     gateway_end(&services);
     return exit_status;
 }

@@ -13,7 +13,8 @@ Command = Sequence[object]
 
 
 def output(command: Command) -> str:
-    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
+    words = list(map(str, command))
+    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
 
 def unpack(build: Path, package: str) -> Path:

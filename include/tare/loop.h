@@ -1,8 +1,9 @@
 /** @file
  * The loop: it waits on a port, then runs the tasks that were woken.
  *
- * A port's start call makes it. Everything on one loop runs on one thread; `tare_loop_post` is the
- * only call for other threads and interrupts. Tasks must not run the loop.
+ * A port's start call makes it. Everything on one loop runs on one thread; `tare_loop_post` and
+ * `tare_loop_interrupt` are the only calls for other threads and interrupts. Tasks must not run the
+ * loop.
  * @ingroup net
  */
 #ifndef TARE_LOOP_H
@@ -39,6 +40,10 @@ typedef struct tare_post {
  * signal handlers. The task sees all that was written before the call. Posts of one item may merge.
  * The item must live until its task has run. */
 void tare_loop_post(tare_loop *loop, tare_post *item);
+
+/** Ends the current or the next wait of `tare_loop_poll`, and does nothing else. It is safe in a
+ * signal handler, which can so have a flag of its own looked at. */
+void tare_loop_interrupt(tare_loop *loop);
 
 /** Slices of `job` for as long as the work budget lasts. On `TARE_AGAIN`, `task` is woken. */
 TARE_MUST_USE tare_status tare_task_run_job(tare_task *task, tare_job *job);

@@ -26,7 +26,7 @@ typedef struct tare_usage {
 
 typedef struct tare_pool {
     tare_usage usage;
-    uint32_t promised;
+    uint32_t promised, waiters;
     size_t block_size;
     uint8_t *untouched;
     void *returned;

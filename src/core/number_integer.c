@@ -6,7 +6,7 @@ static const char digit_pairs[] = "000102030405060708091011121314151617181920212
                                   "50515253545556575859606162636465666768697071727374"
                                   "75767778798081828384858687888990919293949596979899";
 
-TARE_INLINE size_t count_digits(uint32_t value) {
+static inline size_t count_digits(uint32_t value) {
     size_t count = 1;
     if (value >= 100000U) {
         value /= 100000U;
@@ -18,7 +18,7 @@ TARE_INLINE size_t count_digits(uint32_t value) {
     return count + (value >= 10);
 }
 
-TARE_INLINE void write_digits(tare_writer *writer, uint32_t value, size_t count) {
+static inline void write_digits(tare_writer *writer, uint32_t value, size_t count) {
     uint8_t *digits = tare_write_space(writer, count);
     if (!digits) {
         return;
@@ -50,19 +50,23 @@ static uint32_t divide_by_10000(uint64_t *value) {
     return rest;
 }
 
-void tare_write_decimal(tare_writer *writer, uint64_t value) {
+TARE_NOINLINE static void write_large(tare_writer *writer, uint64_t value) {
     uint32_t groups[3];
     size_t count = 0;
-    while (TARE_UNLIKELY(value > UINT32_MAX)) {
+    while (value > UINT32_MAX) {
         groups[count++] = divide_by_10000(&value);
     }
-    uint32_t group = (uint32_t)value;
-    for (size_t digits = count_digits(group);; digits = 4) {
-        write_digits(writer, group, digits);
-        if (count == 0) {
-            return;
-        }
-        group = groups[--count];
+    write_digits(writer, (uint32_t)value, count_digits((uint32_t)value));
+    while (count) {
+        write_digits(writer, groups[--count], 4);
+    }
+}
+
+void tare_write_decimal(tare_writer *writer, uint64_t value) {
+    if (value > UINT32_MAX) {
+        write_large(writer, value);
+    } else {
+        write_digits(writer, (uint32_t)value, count_digits((uint32_t)value));
     }
 }
 

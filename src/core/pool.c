@@ -27,7 +27,7 @@ tare_status tare_quota_init(tare_quota *quota, tare_pool *pool, uint32_t limit, 
     return TARE_OK;
 }
 
-static void *try_take(tare_quota *quota) {
+static inline void *try_take(tare_quota *quota) {
     tare_pool *pool = quota->pool;
     if (quota->usage.used < quota->reserve) {
         pool->promised--;
@@ -63,6 +63,7 @@ static void serve_first_waiter(tare_pool *pool) {
         if (block) {
             tare_lease *lease = TARE_CONTAINER(quota->waiting.next, tare_lease, link);
             tare_list_remove(&lease->link);
+            pool->waiters--;
             lease->block = block;
             tare_task_wake(lease->task);
             tare_list_remove(link);
@@ -80,7 +81,9 @@ void tare_quota_give(tare_quota *quota, void *block) {
     if (--quota->usage.used < quota->reserve) {
         pool->promised++;
     }
-    serve_first_waiter(pool);
+    if (pool->waiters) {
+        serve_first_waiter(pool);
+    }
 }
 
 void tare_lease_init(tare_lease *lease, tare_task *task) {
@@ -94,6 +97,7 @@ void *tare_lease_take(tare_lease *lease, tare_quota *quota) {
         lease->block = tare_quota_take(quota);
         if (!lease->block) {
             tare_list_append(&quota->waiting, &lease->link);
+            quota->pool->waiters++;
         }
     }
     return lease->block;
@@ -104,7 +108,8 @@ void tare_lease_end(tare_lease *lease, tare_quota *quota) {
     if (block) {
         lease->block = NULL;
         tare_quota_give(quota, block);
-    } else {
+    } else if (tare_list_linked(&lease->link)) {
         tare_list_remove(&lease->link);
+        quota->pool->waiters--;
     }
 }

@@ -34,7 +34,13 @@ void tare_loop_post(tare_loop *loop, tare_post *item) {
         loop->posts = item;
     }
     unlock(loop, saved);
-    if (first && loop->port->interrupt) {
+    if (first) {
+        tare_loop_interrupt(loop);
+    }
+}
+
+void tare_loop_interrupt(tare_loop *loop) {
+    if (loop->port->interrupt) {
         loop->port->interrupt(loop);
     }
 }

@@ -1,6 +1,5 @@
 """HTTP/1.1 from `tare serve`, against curl, Python's http.client and wrk."""
 
-import contextlib
 import gzip
 import http.client
 import json
@@ -12,6 +11,7 @@ import subprocess
 import threading
 import time
 import zlib
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -56,7 +56,7 @@ def curl(*arguments, **options):
 
 
 def ask(server, path, method="GET", **options):
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.port, 30)) as client:
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port, 30)) as client:
         client.request(method, path, **options)
         reply = client.getresponse()
         return reply.status, reply.headers, reply.read()
@@ -81,7 +81,8 @@ def test_curl_is_told_to_continue_at_once(server, root):
 
 
 def test_a_chunked_upload_is_echoed(server):
-    assert ask(server, "/api/echo", "POST", body=iter([b"a", b"bc" * 9000]))[2] == b"a" + b"bc" * 9000
+    pieces = [b"a", b"bc" * 9000]
+    assert ask(server, "/api/echo", "POST", body=iter(pieces))[2] == b"".join(pieces)
     assert ask(server, "/api/echo", "POST", body=b"")[::2] == (200, b"")
 
 
@@ -154,8 +155,8 @@ def test_no_path_leaves_the_root(server, path):
 
 
 def test_wrk_sees_no_error(server):
-    report = subprocess.run([need("wrk"), "-t1", "-c16", "-d1s", "--timeout", "30s",
-                             server.url + "/hello"], check=True, capture_output=True, text=True).stdout
+    command = [need("wrk"), "-t1", "-c16", "-d1s", "--timeout", "30s", server.url + "/hello"]
+    report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert int(re.search(r"(\d+) requests in", report).group(1)) > 0
     assert "Socket errors" not in report and "Non-2xx" not in report
 
@@ -209,7 +210,7 @@ def test_ten_thousand_connections_are_held():
     if hard < 10400:
         pytest.skip("the limit on open files is too low")
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    with serve(*DIAGNOSTICS, "--http.connections", 10000) as server, contextlib.ExitStack() as stack:
+    with serve(*DIAGNOSTICS, "--http.connections", 10000) as server, ExitStack() as stack:
         peers = []
         for _ in range(10000):
             peers.append(stack.enter_context(server.connect()))
@@ -226,7 +227,7 @@ def test_ten_thousand_connections_are_held():
     b"GET /files/data.bin HTTP/1.1\r\nHost: h\r\n\r\n" * 20], ids=range(5))
 def test_idle_slow_and_deaf_clients_keep_nobody_out(root, opening):
     flags = "--http.connections", 6, "--http.timeout", 600, "--http.idle_timeout", 600
-    with serve(*DIAGNOSTICS, "--server.root", root, *flags) as server, contextlib.ExitStack() as stack:
+    with serve(*DIAGNOSTICS, "--server.root", root, *flags) as server, ExitStack() as stack:
         for _ in range(8):
             stack.enter_context(server.connect()).sendall(opening)
         assert ask(server, "/hello")[0] == 200

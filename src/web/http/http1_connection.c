@@ -103,9 +103,12 @@ static void read_options(tare_http_slot *slot) {
     const tare_http_head *head = &slot->parser.head;
     tare_http1_exchange *exchange = &slot->http1;
     bool old = head->request.version == 10;
-    tare_slice options = tare_http_field(&head->fields, TARE_FIELD_CONNECTION);
-    exchange->closes = old ? !tare_list_has(options, TARE_TEXT("keep-alive"))
-                           : tare_list_has(options, TARE_TEXT("close"));
+    exchange->closes = old;
+    if (tare_http_has(&head->fields, TARE_FIELD_CONNECTION)) {
+        tare_slice options = tare_http_field(&head->fields, TARE_FIELD_CONNECTION);
+        exchange->closes = tare_list_has(options, TARE_TEXT("close")) ||
+                           (old && !tare_list_has(options, TARE_TEXT("keep-alive")));
+    }
     exchange->expects =
         !old && head->request.length && tare_http_has(&head->fields, TARE_FIELD_EXPECT);
     exchange->input.left =
@@ -220,7 +223,7 @@ static tare_status serve(tare_http_connection *connection, tare_http_slot *slot)
         return TARE_AGAIN;
     }
     bool sent = status == TARE_OK;
-    if (sent) {
+    if (sent && slot->parser.head.request.length) {
         status = discard_input(slot);
     }
     if (status == TARE_AGAIN && !slot->reply.cut) {

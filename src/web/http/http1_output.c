@@ -1,6 +1,7 @@
 /* A reply over HTTP/1. Each step first makes sure of its room, so it can be tried again. */
 #include "http_server.h"
 
+#include <string.h>
 #include <tare/number.h>
 
 enum { STATUS, HEADERS, HEAD_END, BODY, TRAILERS, LAST_LINE, SENT };
@@ -38,8 +39,8 @@ static tare_status reserve(tare_http_slot *slot, size_t minimum, tare_span *spac
     return status;
 }
 
-static bool has_room(output *out, size_t minimum) {
-    if (out->writer.capacity - out->writer.size < minimum && out->status == TARE_OK) {
+static bool make_room(output *out, size_t minimum) {
+    if (out->status == TARE_OK) {
         tare_span space;
         commit(out);
         out->status = reserve(out->slot, minimum, &space);
@@ -50,11 +51,16 @@ static bool has_room(output *out, size_t minimum) {
     return out->status == TARE_OK;
 }
 
-static bool send_all(output *out, tare_slice *bytes) {
+static inline bool has_room(output *out, size_t minimum) {
+    return out->writer.capacity - out->writer.size >= minimum || make_room(out, minimum);
+}
+
+static inline bool send_all(output *out, tare_slice *bytes) {
     while (bytes->size && has_room(out, 1)) {
-        tare_slice piece = tare_slice_first(*bytes, out->writer.capacity - out->writer.size);
-        tare_write_bytes(&out->writer, piece);
-        *bytes = tare_slice_after(*bytes, piece.size);
+        size_t size = tare_min(bytes->size, out->writer.capacity - out->writer.size);
+        memcpy(out->writer.data + out->writer.size, bytes->data, size);
+        out->writer.size += size;
+        *bytes = tare_slice_of(bytes->data + size, bytes->size - size);
     }
     return bytes->size == 0;
 }

@@ -24,8 +24,20 @@ static bool takes_method(const char *methods, tare_slice method) {
 
 /* With a `name`, also sets `*value` to what that parameter matched. */
 static bool takes_path(const char *pattern, tare_slice path, const char *name, tare_slice *value) {
+    if (!pattern) {
+        return true;
+    }
+    /* Most of a pattern is plain text. The slash before a parameter is left for the loop below. */
     size_t at = 0;
-    for (; pattern && *pattern; pattern++) {
+    while (at < path.size && path.data[at] == (uint8_t)pattern[at] && pattern[at] > '*' &&
+           pattern[at] != ':') {
+        at++;
+    }
+    if (pattern[at] == '\0') {
+        return at == path.size;
+    }
+    at -= at != 0;
+    for (pattern += at; *pattern; pattern++) {
         bool rest = pattern[0] == '/' && pattern[1] == '*';
         if (at < path.size && path.data[at] == (uint8_t)*pattern) {
             at++;
@@ -47,7 +59,7 @@ static bool takes_path(const char *pattern, tare_slice path, const char *name, t
             pattern += 1 + own.size;
         }
     }
-    return !pattern || at == path.size;
+    return at == path.size;
 }
 
 static bool takes(const tare_http_route *route, const tare_http_request *request) {
