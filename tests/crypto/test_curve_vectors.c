@@ -1,59 +1,40 @@
 /* The curves against NIST's and Botan's known answers. */
 #include "curve_testing.h"
 
-/* Every format here has one field to a line, as `name = value` or `"name": "value",`. A field keeps
- * its value until it is given again, and a line `[a,b]` sets the field "section". */
-static struct { char name[32], value[4200]; } fields[48];
+#include "known_answers.h"
 
-static char *field(const char *name) {
-    size_t i = 0;
-    while (*fields[i].name && strcmp(fields[i].name, name) != 0) {
-        assert_true(++i < COUNT(fields));
-    }
-    snprintf(fields[i].name, sizeof fields[i].name, "%s", name);
-    return fields[i].value;
-}
+static answers file;
 
-/* Calls `check` after each field named `last`, and expects it to take `expected` of the cases. */
-static void each_case(const char *file, const char *last, bool (*check)(void), int expected) {
-    char path[512], line[sizeof fields[0].value], name[32];
+/* Calls `check` for each case that sets `mark`, and expects it to take `expected` of them. */
+static void each_case(const char *name, const char *mark, bool (*check)(void), int expected) {
     int count = 0;
-    test_need_vectors();
-    snprintf(path, sizeof path, "%s/%s", TEST_VECTORS, file);
-    FILE *stream = fopen(path, "r");
-    assert_non_null(stream);
-    memset(fields, 0, sizeof fields);
-    while (fgets(line, sizeof line, stream)) {
-        int used = 0;
-        sscanf(line, "[%[^]]", field("section"));
-        if (sscanf(line + strspn(line, " \""), "%31[A-Za-z]%*[\" :=]%n", name, &used) == 1 &&
-            used) {
-            const char *value = line + strspn(line, " \"") + used;
-            snprintf(field(name), sizeof line, "%.*s", (int)strcspn(value, "\",\r\n"), value);
-            count += strcmp(name, last) == 0 && check();
-        }
+    for (file = answers_open(name); answers_next(&file, mark);) {
+        count += check();
     }
-    fclose(stream);
     assert_int_equal(count, expected);
 }
 
 static tare_slice bytes(const char *name) {
-    return test_hex(field(name) + (strncmp(field(name), "0x", 2) ? 0 : 2));
+    return answers_decode(
+        tare_slice_after(answers_text(&file, name), answers_is(&file, name, "0x") ? 2 : 0));
 }
 
 static tare_slice joined(const char *prefix, const char *first, const char *second) {
+    tare_slice a = answers_text(&file, first), b = answers_text(&file, second);
     char hex[256];
-    snprintf(hex, sizeof hex, "%s%.96s%.96s", prefix, field(first), field(second));
+    snprintf(hex, sizeof hex, "%s%.*s%.*s", prefix, (int)a.size, a.data, (int)b.size, b.data);
     return test_hex(hex);
 }
 
-static const tare_hash_algorithm *hash_named(const char *name) {
-    const char *bits = strrchr(name, '-') + 1;
-    return !strcmp(bits, "1")     ? &tare_sha1
-           : !strcmp(bits, "256") ? &tare_sha256
-           : !strcmp(bits, "384") ? &tare_sha384
-           : !strcmp(bits, "512") ? &tare_sha512
-                                  : NULL;
+/* Each format spells the name in its own way, but all end it with the number. */
+static const tare_hash_algorithm *hash_named(tare_slice name) {
+    const uint8_t *dash = memrchr(name.data, '-', name.size);
+    long number = strtol((const char *)dash + 1, NULL, 10);
+    return number == 1     ? &tare_sha1
+           : number == 256 ? &tare_sha256
+           : number == 384 ? &tare_sha384
+           : number == 512 ? &tare_sha512
+                           : NULL;
 }
 
 static void check_exchange(const tare_key_exchange *exchange, tare_slice secret, tare_slice peer,
@@ -75,7 +56,7 @@ static bool acvp_x25519(void) {
 }
 
 static bool cavp_ecdh(void) {
-    bool small = strstr(field("section"), "P-256");
+    bool small = bytes("dIUT").size == 32;
     for (int i = 0; i <= small; i++) {
         check_exchange(!small ? &tare_p384_exchange
                        : i    ? &tare_p256_compact_exchange
@@ -114,7 +95,7 @@ static bool botan_ed25519(void) {
 static bool acvp_ed25519_verify(void) {
     tare_status status = verify(&tare_ed25519_verifier, bytes("q"), hashed(NULL, bytes("message")),
                                 bytes("signature"));
-    assert_int_equal(status == TARE_OK, *field("testPassed") == 't');
+    assert_int_equal(status == TARE_OK, answers_is(&file, "testPassed", "true"));
     return true;
 }
 
@@ -153,24 +134,25 @@ static bool check_deterministic(tare_slice secret, tare_signed_message message,
 }
 
 static bool acvp_ecdsa_sign(void) {
-    return check_deterministic(bytes("d"), hashed(hash_named(field("hashAlg")), bytes("message")),
+    return check_deterministic(bytes("d"),
+                               hashed(hash_named(answers_text(&file, "hashAlg")), bytes("message")),
                                joined("", "r", "s"));
 }
 
 static bool botan_ecdsa(void) {
-    const tare_hash_algorithm *hash = hash_named(field("Hash"));
+    const tare_hash_algorithm *hash = hash_named(answers_text(&file, "Hash"));
     return hash && check_deterministic(bytes("X"), hashed(hash, bytes("Msg")), bytes("Signature"));
 }
 
 static bool acvp_ecdsa_verify(void) {
     return check_ecdsa(joined("04", "qx", "qy"),
-                       hashed(hash_named(field("hashAlg")), bytes("message")), joined("", "r", "s"),
-                       *field("testPassed") == 't');
+                       hashed(hash_named(answers_text(&file, "hashAlg")), bytes("message")),
+                       joined("", "r", "s"), answers_is(&file, "testPassed", "true"));
 }
 
 static bool cavp_ecdsa_verify(void) {
-    return check_ecdsa(joined("04", "Qx", "Qy"), hashed(hash_named(field("section")), bytes("Msg")),
-                       joined("", "R", "S"), *field("Result") == 'P');
+    return check_ecdsa(joined("04", "Qx", "Qy"), hashed(hash_named(file.section), bytes("Msg")),
+                       joined("", "R", "S"), answers_is(&file, "Result", "P"));
 }
 
 TEST(ecdsa) {

@@ -21,7 +21,7 @@ static curve curves[] = {
      NID_X9_62_prime256v1, 32, NULL},
     {&tare_p384_exchange, &tare_p384_verifier, &tare_p384_order, NID_secp384r1, 48, NULL},
 };
-#define EACH_CURVE(c) for (const curve *c = curves; (c) < curves + COUNT(curves); (c)++)
+#define EACH_CURVE for (const curve *c = curves; c < curves + COUNT(curves); c++)
 
 static BN_CTX *pool;
 
@@ -87,7 +87,7 @@ static void agree(const curve *c, const BIGNUM *ours, const BIGNUM *theirs) {
 /* Near zero and the order, the last additions meet equal and opposite points. */
 TEST(ecdh_agrees_with_openssl) {
     uint32_t seed = 1;
-    EACH_CURVE(c) {
+    EACH_CURVE {
         int reach = (int)test_rounds(c == curves ? 34 : 4, 5000);
         for (int offset = -reach; offset <= reach; offset++) {
             BN_CTX_start(pool);
@@ -124,7 +124,7 @@ static EC_POINT *next_point(const curve *c, BIGNUM *x) {
 }
 
 TEST(points_off_the_curve_are_refused) {
-    EACH_CURVE(c) {
+    EACH_CURVE {
         uint8_t bytes[98] = {4}, shared[48];
         size_t size = 1 + 2 * (size_t)c->size;
         expect_bad_point(c, tare_slice_of(bytes, size));
@@ -149,7 +149,7 @@ TEST(points_off_the_curve_are_refused) {
 }
 
 TEST(bad_scalars_and_failed_entropy_are_refused) {
-    EACH_CURVE(c) {
+    EACH_CURVE {
         uint8_t bad[3][48] = {{0}}, secret[48], share[97], shared[48];
         tare_slice peer = c->size == 32 ? BYTES(p256_public) : BYTES(p384_public);
         tare_p256_key key;
@@ -294,7 +294,7 @@ static BIGNUM *last_term(const curve *c) {
 
 TEST(verification_survives_equal_and_opposite_points) {
     uint32_t seed = 2;
-    EACH_CURVE(c) {
+    EACH_CURVE {
         BN_CTX_start(pool);
         BIGNUM *one = near_zero(c, 1), *doubling = product(c, last_term(c), near_zero(c, 2));
         BN_sub_word(doubling, 1);
@@ -311,7 +311,7 @@ TEST(verification_survives_equal_and_opposite_points) {
 
 /* With u1 = 0 and u2 = 1 the sum is the key itself, whose x can be chosen. */
 TEST(r_is_compared_modulo_the_order_and_must_be_reduced) {
-    EACH_CURVE(c) {
+    EACH_CURVE {
         uint8_t bytes[97];
         BN_CTX_start(pool);
         BIGNUM *x = BN_copy(BN_CTX_get(pool), EC_GROUP_get0_order(c->group)),
