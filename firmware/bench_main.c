@@ -2,7 +2,8 @@
  *
  *     NAME bytes N instructions N stack N [steps N longest_step N]
  *
- * A real board says "cycles". The build sets BENCH_FILTER (empty for all), BENCH_SIZE (zero for
+ * A case that needs floating point on a board without it has its name alone. A real board says
+ * "cycles". The build sets BENCH_FILTER (empty for all), BENCH_SIZE (zero for
  * each case's own) and BENCH_ITERATIONS. */
 #include "board.h"
 
@@ -93,7 +94,16 @@ static void run_case(const bench_case *entry) {
         board_fail("its size is above this program's buffers");
     }
     memset(context, 0, sizeof context);
-    if (!entry->prepare(&state)) {
+    board_lacked_helper = false;
+    bool right = entry->prepare(&state);
+    if (right) {
+        entry->run(&state);
+    }
+    if (board_lacked_helper) {
+        board_print("\n");
+        return;
+    }
+    if (!right) {
         board_fail("it gave a wrong result, so it was not counted");
     }
     board_stack_paint();

@@ -41,6 +41,9 @@ void board_stack_paint(void);
 /* The most stack in use since it was painted, in bytes from its top. */
 uint32_t board_stack_used(void);
 
+/* Set by a call to a compiler helper that this board does not have. Its result was wrong. */
+extern bool board_lacked_helper;
+
 /* From the linker script. */
 extern uint32_t board_stack_bottom[], board_stack_top[];
 

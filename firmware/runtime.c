@@ -8,6 +8,8 @@
 extern uint8_t board_data_image[], board_data_start[], board_data_end[];
 extern uint8_t board_zero_start[], board_zero_end[];
 
+bool board_lacked_helper;
+
 void board_run(void) {
     memmove(board_data_start, board_data_image, (size_t)(board_data_end - board_data_start));
     memset(board_zero_start, 0, (size_t)(board_zero_end - board_zero_start));

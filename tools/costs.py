@@ -130,13 +130,7 @@ def measure_images(build: Build, costs: Costs) -> None:
 
 
 def measure_cases(build: Build, file: Path) -> count.Counts:
-    try:
-        program = count.program(build, [file])
-    except Failure as failure:
-        absent = re.findall(r"undefined reference to `(\w+)'", str(failure))
-        if build.name == "xtensa" and absent and all(re.match(r"__\w*[sd]f", n) for n in absent):
-            return {}  # Its floating-point helpers are in the ESP8266's ROM.
-        raise
+    program = count.program(build, [file])
     return remembered(program, lambda: count.read_report(build.run(program)))
 
 

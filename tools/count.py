@@ -38,7 +38,8 @@ def program(build: Build, files: Sequence[Path], only: str = "", size: int = 0,
 
 def read_report(text: str) -> Counts:
     rows = [line.split() for line in text.splitlines()]
-    return {name: dict(zip(fields[::2], map(int, fields[1::2]))) for name, *fields in rows}
+    return {name: dict(zip(fields[::2], map(int, fields[1::2]))) for name, *fields in rows
+            if fields}
 
 
 def count(build: Build, files: Sequence[Path], only: str = "", size: int = 0, iterations: int = 1,

@@ -4,7 +4,7 @@
     tools/images.py                        writes build/firmware/BOARD/image_NAME.elf
     tools/images.py --boot http --board rv32 --port 8080
 
-An image's stack is sized from its proved bound. A line such as `/* Options: -DLWIP_DHCP=1 */` in
+An image's stack is sized from its proved bound. A line such as `/* Options: -DLWIP_UDP=0 */` in
 an image's source changes firmware/lwip/lwipopts.h for that image.
 """
 

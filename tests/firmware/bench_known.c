@@ -27,6 +27,10 @@ static void deep(bench_state *state) {
     state->output[0] = frame[0];
 }
 
+static void scale(bench_state *state) {
+    *(volatile double *)state->context = *(volatile double *)state->context * 3;
+}
+
 typedef struct three_steps {
     tare_job job;
     unsigned done;
@@ -51,6 +55,7 @@ static const bench_case cases[] = {
     {.name = "known_thousand", .prepare = right, .run = thousand, .size = 8, .resizable = true},
     {.name = "known_deep", .prepare = right, .run = deep},
     {.name = "known_job", .prepare = right, .run = thousand, .start = start},
+    {.name = "known_float", .prepare = right, .run = scale},
     {.name = "wrong", .prepare = wrong, .run = one},
 };
 BENCH_GROUP(known, cases);

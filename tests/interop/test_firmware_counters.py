@@ -22,6 +22,7 @@ def test_firmware_counts_are_exact(build):
     assert 2000 <= counts["known_deep"]["stack"] <= 2032
     assert counts["known_job"]["steps"] == 4
     assert 1000 < counts["known_job"]["longest_step"] < 1040
+    assert ("known_float" in counts) == (build.name != "xtensa")
 
 
 def test_firmware_size_and_iterations_are_settable(build):

@@ -93,3 +93,16 @@ def test_firmware_recovers_from_peers_that_vanish(board):
     assert board.free_blocks()["TCP_PCB"] == board.at_rest["TCP_PCB"] - 6
     board.wait_out_timeouts()
     idle.close()
+
+
+@pytest.mark.parametrize("name", NETWORK_CARDS)
+def test_firmware_draws_fresh_entropy_at_each_boot(name, tmp_path):
+    """lwIP starts its two port counters from the board's entropy: 28 bits in all."""
+    drawn = set()
+    for _ in range(2):
+        with watched(WiredBoard(name, "echo", tmp_path)) as board:
+            assert echoed(board.connect(7), b"?") == b"?"
+            ram, start = board.memory()
+            drawn.add(tuple(ram[board.symbols[counter][0] - start:][:2]
+                            for counter in ("tcp_port", "udp_port")))
+    assert len(drawn) == 2

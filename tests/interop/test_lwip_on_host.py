@@ -31,7 +31,7 @@ def run(name, port, tests, options, parts):
                              [*flags, "-Itests/support", '-DTEST_VECTORS=""']),
                *host.compile(stack, [*flags, "-w", "-fno-sanitize=undefined"])]
     execute([*host.compiler, *objects, "-Wl,--gc-sections", "-lcmocka", "-o", host.folder / name])
-    assert "OK ]" in execute([host.folder / name], seconds=3000 if SOAK else 120)
+    assert "OK ]" in execute([host.folder / name], seconds=3000 if SOAK else 20)
 
 
 def test_lwip_raw_port_survives_faults():

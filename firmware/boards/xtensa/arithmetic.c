@@ -1,6 +1,6 @@
 /* The integer helpers that Debian's libgcc leaves out, because the ESP8266 has them in ROM. The
  * core multiplies 32 by 32 bits to a low half only, and does not divide. */
-#include <stdint.h>
+#include "board.h"
 
 uint64_t __umulsidi3(uint32_t a, uint32_t b);
 uint64_t __muldi3(uint64_t a, uint64_t b);
@@ -69,3 +69,21 @@ int64_t __divdi3(int64_t a, int64_t b) {
     uint64_t quotient = __udivdi3(magnitude(a), magnitude(b));
     return (int64_t)((a ^ b) < 0 ? -quotient : quotient);
 }
+
+/* The floating-point helpers are in that ROM too. These only note that one was wanted, so that a
+ * benchmark case that needs them is left out and the rest of its file still runs. */
+uint64_t board_missing_helper(void);
+
+uint64_t board_missing_helper(void) {
+    board_lacked_helper = true;
+    return 0;
+}
+
+__asm__(".irp name, adddf3, subdf3, muldf3, divdf3, addsf3, subsf3, mulsf3, eqdf2, nedf2, ltdf2, "
+        "ledf2, gtdf2, gedf2, unorddf2, eqsf2, nesf2, ltsf2, lesf2, gtsf2, gesf2, unordsf2, "
+        "extendsfdf2, truncdfsf2, floatsidf, floatunsidf, floatdidf, floatundidf, floatsisf, "
+        "floatunsisf, floatdisf, floatundisf, fixdfsi, fixunsdfsi, fixdfdi, fixunsdfdi, fixsfsi, "
+        "fixunssfsi, fixsfdi, fixunssfdi\n"
+        ".weak __\\name\n"
+        ".set __\\name, board_missing_helper\n"
+        ".endr");

@@ -17,13 +17,15 @@
 #define MEMP_NUM_NETBUF 256
 #define MEMP_NUM_TCP_PCB 32
 #define MEMP_NUM_TCP_SEG 4096
-#define TCP_MSS 1460
-#define TCP_WND (16 * TCP_MSS)
+#define TCP_MSS 4000
 /* The tests have both ends of six streams share two of the port's buffers, and count on the system
- * to take a whole message. */
+ * to take a whole message. So does the window: two ends of lwIP whose windows are both zero
+ * acknowledge each other without end, and over loopback its thread then never lets go. */
 #define LWIP_WND_SCALE 1
-#define TCP_RCV_SCALE 0
-#define TCP_SND_BUF (160 * TCP_MSS)
+#define TCP_RCV_SCALE 3
+#define TCP_WND (64 * TCP_MSS)
+#define TCP_SND_BUF (64 * TCP_MSS)
+#define PBUF_POOL_SIZE 80
 #define TCP_SNDLOWAT (4 * TCP_MSS)
 
 #endif
