@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 REGISTERS = [*(f"r{number}" for number in range(13)), "lr"]
 
@@ -37,12 +38,12 @@ def shorten(line: str) -> str:
 class Allocator:
     """When registers run out, the value that is needed last goes to the stack (Belady's rule)."""
 
-    def __init__(self, inputs: dict[str, str], homes: dict[str, int] | None = None,
-                 first_slot: int = 0) -> None:
-        """`inputs` are in registers, and `homes` at offsets from the stack pointer."""
+    def __init__(self, inputs: dict[str, str], seed: int = 0) -> None:
+        """`inputs` are in registers. Other seeds choose free registers in other orders."""
         self.register = dict(inputs)
-        self.slot = dict(homes or {})
-        self.first_slot = self.frame = first_slot
+        self.slot: dict[str, int] = {}
+        self.frame = 0
+        self.seed = seed
         self.uses: dict[str, list[int]] = defaultdict(list)
         self.lines: list[str] = []
 
@@ -61,8 +62,7 @@ class Allocator:
                      key=lambda value: self.next_use(value, time))
         if victim not in self.slot:
             busy = {slot for value, slot in self.slot.items() if self.next_use(value, time) >= 0}
-            self.slot[victim] = next(slot for slot in range(self.first_slot, 1024, 4)
-                                     if slot not in busy)
+            self.slot[victim] = next(slot for slot in range(0, 1024, 4) if slot not in busy)
             self.frame = max(self.frame, self.slot[victim] + 4)
             self.lines.append(f"str {self.register[victim]}, [sp, #{self.slot[victim]}]")
         return self.register.pop(victim)
@@ -81,12 +81,17 @@ class Allocator:
             for source in sources:
                 self.uses[source].append(time)
         wanted = dict(zip(outputs, places))
+        pending = set(places)
         for time, step in enumerate(steps):
             registers = self.fetch(step.sources, time)
             target = ""
             if step.result:
                 liked = [wanted[step.result]] if step.result in wanted else []
-                liked += [r for r in (*registers, *REGISTERS) if r not in places]
+                if self.seed:
+                    liked += sorted(REGISTERS, key=lambda r: (
+                        r in pending, crc32(f"{self.seed} {time} {r}".encode()) * 40503 % 65521))
+                pending.discard(wanted.get(step.result, ""))
+                liked += registers
                 target = self.register[step.result] = self.take(time + 1, (), liked)
             self.lines.append(shorten(step.text.format(target, *registers)))
         self.fetch(outputs, len(steps))

@@ -115,8 +115,7 @@ static void ctr_pairs(const tare_aes *aes, const uint8_t nonce[12], uint32_t cou
         tare_aes_sliced_encrypt(aes, columns);
 #pragma GCC unroll 8
         for (size_t i = 0; i < 8; i++) {
-            tare_store_le32(output + 4 * i,
-                            tare_load_le32(input + 4 * i) ^ columns[i % 4 * 2 + i / 4]);
+            tare_xor_word(output + 4 * i, input + 4 * i, columns[i % 4 * 2 + i / 4]);
         }
     }
     tare_wipe(columns, sizeof columns);

@@ -22,9 +22,8 @@ TARE_INLINE uint32_t neighbour(uint32_t plane, unsigned rows, unsigned columns) 
         return tare_rotate_right32(plane, 8 * rows);
     }
     unsigned shift = 2 * (columns % 4);
-    uint32_t mask = (0xffU >> shift) * 0x01010101U;
-    return tare_rotate_right32((plane >> shift & mask) | (plane & ~(mask << shift)) << (8 - shift),
-                               8 * rows);
+    uint32_t wrapping = plane & ((1U << shift) - 1) * 0x01010101U;
+    return tare_rotate_right32((plane ^ wrapping) >> shift | wrapping << (8 - shift), 8 * rows);
 }
 
 /* Both blocks share a key, so one word holds two of its planes, in its even and its odd bits. */

@@ -4,6 +4,14 @@
 #include "aes_planes.h"
 #include "multiply.h"
 
+TARE_INLINE void substitute(uint32_t planes[8]) {
+#include "aes_substitute.inc"
+}
+
+void tare_aes_substitute(uint32_t planes[8]) {
+    substitute(planes);
+}
+
 void tare_aes_transpose(uint32_t words[8]) {
 #pragma GCC unroll 3
     for (unsigned level = 0; level < 3; level++) {
@@ -31,7 +39,7 @@ TARE_INLINE void mix_columns(uint32_t planes[8], unsigned drift) {
     }
 }
 
-void tare_aes_mix_columns(uint32_t planes[8], unsigned round) {
+TARE_INLINE void mix_round(uint32_t planes[8], unsigned round) {
     switch (round % 4) {
     case 0:
         mix_columns(planes, 0);
@@ -47,18 +55,27 @@ void tare_aes_mix_columns(uint32_t planes[8], unsigned round) {
     }
 }
 
+void tare_aes_mix_columns(uint32_t planes[8], unsigned round) {
+    mix_round(planes, round);
+}
+
 #if !TARE_THUMB2
 void tare_aes_sliced_encrypt(const tare_aes *aes, uint32_t columns[8]) {
     tare_aes_transpose(columns);
-    for (unsigned round = 0;; round++) {
-        add_round_key(columns, aes->keys + 4 * round);
+    uint32_t planes[8] = {columns[0], columns[1], columns[2], columns[3],
+                          columns[4], columns[5], columns[6], columns[7]};
+    for (unsigned round = 1;; round++) {
+        add_round_key(planes, aes->keys + 4 * (round - 1));
+        substitute(planes);
         if (round == aes->rounds) {
             break;
         }
-        tare_aes_substitute(columns);
-        if (round + 1 < aes->rounds) {
-            tare_aes_mix_columns(columns, round + 1);
-        }
+        mix_round(planes, round);
+    }
+    add_round_key(planes, aes->keys + 4 * aes->rounds);
+#pragma GCC unroll 8
+    for (size_t p = 0; p < 8; p++) {
+        columns[p] = planes[p];
     }
     tare_aes_transpose(columns);
     shift_rows_twice(columns);

@@ -22,7 +22,7 @@ void tare_load_words(uint32_t *words, const uint8_t *bytes, size_t count);
 /* Absorbs one or more blocks, each with `top` as its bit 128. Word 4 of the sum stays below 8. */
 typedef void tare_poly1305_kernel(tare_poly1305 *poly, const uint8_t *data, size_t blocks,
                                   uint32_t top);
-tare_poly1305_kernel tare_poly1305_32, tare_poly1305_64;
+tare_poly1305_kernel tare_poly1305_32, tare_poly1305_64, tare_poly1305_thumb2;
 
 /* These take whole blocks with the top bit set, in multiples of 4 and of 8. */
 void tare_poly1305_avx2(tare_poly1305 *poly, const uint8_t *data, size_t blocks);

@@ -1,5 +1,6 @@
 /* HMAC (RFC 2104) and HKDF (RFC 5869). */
 #include "../core/compiler.h"
+#include "declassify.h"
 #include <string.h>
 #include <tare/hash.h>
 
@@ -46,7 +47,7 @@ tare_status tare_hmac_verify(tare_hmac *hmac, tare_slice tag) {
     tare_status status = tare_hmac_finish(hmac, expected);
     /* RFC 2104 section 5: no fewer than 80 bits. */
     if (!status && (tag.size < 10 || tag.size > hmac->outer.algorithm->size ||
-                    !tare_secret_equal(expected, tag.data, tag.size))) {
+                    !tare_reveal(tare_secret_equal(expected, tag.data, tag.size)))) {
         status = TARE_ERROR_AUTHENTICATION;
     }
     tare_wipe(expected, sizeof expected);

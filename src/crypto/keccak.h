@@ -13,5 +13,6 @@
 void tare_sponge_start(tare_shake *sponge, uint8_t rate, uint8_t suffix);
 
 void tare_keccak_portable(uint64_t lanes[25]);
+void tare_keccak_thumb2(uint64_t lanes[25]);
 
 #endif

@@ -4,7 +4,11 @@
 #include "multiply.h"
 #include <string.h>
 
-#ifdef __SIZEOF_INT128__
+_Static_assert(offsetof(tare_poly1305, point) == 20, "poly1305_thumb2.S relies on this");
+
+#if TARE_THUMB2
+#define KERNEL tare_poly1305_thumb2
+#elif defined(__SIZEOF_INT128__)
 #define KERNEL tare_poly1305_64
 #else
 #define KERNEL tare_poly1305_32

@@ -4,10 +4,16 @@
 #include "../core/endian.h"
 #include "hash_blocks.h"
 #include "keccak.h"
+#include "multiply.h"
 #include <string.h>
 
 static void permute(tare_shake *sponge) {
+
+#if TARE_THUMB2
+    tare_keccak_thumb2(sponge->lanes);
+#else
     tare_keccak_portable(sponge->lanes);
+#endif
     sponge->position = 0;
 }
 

@@ -11,6 +11,16 @@ static inline void tare_xor(uint8_t *output, const uint8_t *a, const uint8_t *b,
     }
 }
 
+/* The same, for one little-endian word. GCC 12 does not always merge the four stores itself. */
+TARE_INLINE void tare_xor_word(uint8_t *output, const uint8_t *input, uint32_t stream) {
+    uint32_t word = tare_load_le32(input) ^ stream;
+#if (defined(__ARMEL__) && defined(__ARM_FEATURE_UNALIGNED)) || defined(__x86_64__)
+    memcpy(output, &word, sizeof word);
+#else
+    tare_store_le32(output, word);
+#endif
+}
+
 /* The same, with a stream of little-endian words. */
 TARE_INLINE void tare_xor_words(uint8_t *output, const uint8_t *input, const uint32_t *stream,
                                 size_t count) {
@@ -26,7 +36,7 @@ TARE_INLINE void tare_xor_words(uint8_t *output, const uint8_t *input, const uin
     }
 #endif
     for (size_t i = 0; i < count; i++) {
-        tare_store_le32(output + 4 * i, tare_load_le32(input + 4 * i) ^ stream[i]);
+        tare_xor_word(output + 4 * i, input + 4 * i, stream[i]);
     }
 }
 

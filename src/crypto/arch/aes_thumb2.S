@@ -56,10 +56,88 @@
     and r8, r8, #0xf0f0f0f
     eor r7, r8
     eor r3, r3, r8, lsl #4
+    b .Lround
+.Ldrift1:
+    and r11, r10, #0x3030303
+    bic r9, r10, #0x3030303
+    orr r9, r9, r11, ror #24
+    eor r10, r10, r9, ror #10
+    and r11, r6, #0x3030303
+    bic r1, r6, #0x3030303
+    orr r11, r1, r11, ror #24
+    eor r4, r6, r11, ror #10
+    eor r11, r10, r11, ror #10
+    and r2, r4, #0xf0f0f0f
+    bic r1, r4, #0xf0f0f0f
+    orr r0, r1, r2, ror #24
+    eor r0, r11, r0, ror #20
+    and r11, r8, #0x3030303
+    bic r6, r8, #0x3030303
+    orr r11, r6, r11, ror #24
+    eor r8, r8, r11, ror #10
+    eor r11, r4, r11, ror #10
+    eor r11, r11, r10
+    and r6, r8, #0xf0f0f0f
+    bic r2, r8, #0xf0f0f0f
+    orr r6, r2, r6, ror #24
+    eor r1, r11, r6, ror #20
+    and r11, r7, #0x3030303
+    bic r2, r7, #0x3030303
+    orr r11, r2, r11, ror #24
+    eor r6, r7, r11, ror #10
+    eor r8, r8, r11, ror #10
+    and r11, r6, #0xf0f0f0f
+    bic r4, r6, #0xf0f0f0f
+    orr r11, r4, r11, ror #24
+    eor r2, r8, r11, ror #20
+    and r8, r3, #0x3030303
+    bic r11, r3, #0x3030303
+    orr r8, r11, r8, ror #24
+    eor r11, r3, r8, ror #10
+    eor r8, r6, r8, ror #10
+    eor r8, r8, r10
+    and r6, r11, #0xf0f0f0f
+    bic r7, r11, #0xf0f0f0f
+    orr r3, r7, r6, ror #24
+    eor r3, r8, r3, ror #20
+    and r8, r5, #0x3030303
+    bic r7, r5, #0x3030303
+    orr r8, r7, r8, ror #24
+    eor r5, r5, r8, ror #10
+    eor r11, r11, r8, ror #10
+    eor r8, r11, r10
+    and r11, r5, #0xf0f0f0f
+    bic r4, r5, #0xf0f0f0f
+    orr r11, r4, r11, ror #24
+    eor r4, r8, r11, ror #20
+    and r8, r12, #0x3030303
+    bic r11, r12, #0x3030303
+    orr r8, r11, r8, ror #24
+    eor r12, r12, r8, ror #10
+    eor r11, r5, r8, ror #10
+    and r8, r12, #0xf0f0f0f
+    bic r5, r12, #0xf0f0f0f
+    orr r8, r5, r8, ror #24
+    eor r5, r11, r8, ror #20
+    and r11, lr, #0x3030303
+    bic r8, lr, #0x3030303
+    orr r8, r8, r11, ror #24
+    eor r11, lr, r8, ror #10
+    eor r8, r12, r8, ror #10
+    and r12, r11, #0xf0f0f0f
+    bic lr, r11, #0xf0f0f0f
+    orr r12, lr, r12, ror #24
+    eor r6, r8, r12, ror #20
+    eor r8, r11, r9, ror #10
+    and r12, r10, #0xf0f0f0f
+    bic lr, r10, #0xf0f0f0f
+    orr r9, lr, r12, ror #24
+    eor r7, r8, r9, ror #20
 .Lround:
-    ldr lr, [sp, #48]
-    ldm lr!, {r8-r11}
-    str lr, [sp, #48]
+    ldrd lr, r12, [sp, #48]
+    ldm lr!, {r8, r9, r10, r11}
+    subs r12, #1
+    strd lr, r12, [sp, #48]
     eor r12, r8, r8, lsr #1
     and r12, r12, #0x55555555
     eor r0, r8
@@ -84,538 +162,406 @@
     eor r7, r11
     eor r6, r6, r12, lsl #1
     eor r7, r12
-    eor r8, r7, r4
-    eor r9, r7, r1
+    eor r8, r7, r1
+    eor r9, r4, r2
     eors r5, r6
     eor r10, r5, r0
-    eor r11, r10, r4
-    and r12, r11, r0
-    eors r4, r2
-    eor lr, r7, r2
-    str r11, [sp, #0]
-    eor r11, r9, r4
-    eor r3, r3, r11
-    eors r2, r3
-    str r0, [sp, #4]
-    eors r0, r2
-    eors r3, r6
     eor r1, r10, r1
-    and r6, r11, r2
-    str r11, [sp, #8]
-    eor r11, r2, r5
-    str r2, [sp, #12]
-    and r2, r1, r10
-    str r1, [sp, #16]
-    eor r1, r1, lr
-    str r0, [sp, #20]
-    ands r0, r1
-    eors r0, r6
-    str r1, [sp, #24]
-    eor r1, r3, r8
-    str r8, [sp, #28]
-    and r8, r8, r1
-    str r10, [sp, #32]
-    eor r10, r10, r7
-    eors r5, r1
-    eor r12, r12, r6
-    eor r6, r11, r1
-    str r6, [sp, #36]
-    ands r6, r4
-    eor r6, r6, r8
-    str r4, [sp, #40]
-    and r4, lr, r11
-    eor r4, r4, r8
-    and r8, r9, r5
-    eor r2, r2, r8
-    eors r2, r6
-    eors r0, r6
-    eors r0, r3
-    eor r12, r12, r4
-    ldr r3, [sp, #4]
-    eor r6, r3, r1
-    and r3, r10, r6
-    eors r7, r5
-    eor r3, r3, r8
-    eors r3, r4
-    eor r4, r9, r5
-    eor r8, r11, lr
-    eor r12, r12, r8
-    eor r8, r0, r12
-    eors r2, r4
-    ands r0, r2
-    eor r4, r12, r0
-    eors r3, r7
-    eor r7, r2, r3
-    ands r4, r7
-    eors r4, r3
-    eors r2, r4
-    eors r0, r3
-    eor r7, r0, r4
-    ands r3, r7
-    eor r7, r0, r3
-    and r0, r8, r0
-    eor r0, r0, r12
-    eor r12, r0, r4
-    and r1, r12, r1
-    ands r7, r0
-    and r10, r0, r10
-    eors r3, r2
-    eor r8, r8, r7
-    eor r2, r8, r3
-    ands r6, r0
-    eor r0, r0, r8
-    ands r5, r0
-    eor r7, r12, r2
-    and r0, r0, r9
-    and lr, r2, lr
-    and r2, r2, r11
-    ldr r9, [sp, #40]
-    and r9, r7, r9
-    eor lr, r9, lr
-    ldr r11, [sp, #36]
-    and r7, r7, r11
-    eors r1, r7
-    eors r7, r2
-    ldr r2, [sp, #28]
-    and r12, r12, r2
-    eor r12, r12, r9
-    eors r1, r5
-    ldr r2, [sp, #16]
-    and r2, r8, r2
-    eors r2, r6
-    eor r9, r4, r3
-    ldr r11, [sp, #12]
-    and r11, r9, r11
-    eor r11, r11, r5
-    ldr r5, [sp, #4]
-    ands r5, r4
-    eors r6, r5
-    eors r5, r0
-    eors r0, r2
-    eor r5, r5, r11
-    eor r10, r10, r5
-    eor r5, r12, r5
-    eors r2, r5
-    ldr r5, [sp, #32]
-    and r8, r8, r5
-    eor r5, r8, r1
-    eor r8, r8, r12
-    eor r7, r7, r8
-    ldr r12, [sp, #8]
-    and r9, r9, r12
-    ldr r12, [sp, #0]
-    and r4, r4, r12
-    ldr r12, [sp, #24]
-    and r12, r3, r12
-    eors r0, r7
-    eor r9, r9, r12
-    eor r9, r9, r8
-    ldr r8, [sp, #20]
-    and r3, r3, r8
-    eor r3, r3, r9
-    eor r11, r11, r3
-    eor r1, r1, r9
+    and r11, r1, r10
+    eor r12, r7, r2
+    eor lr, r8, r9
+    eor r3, r3, lr
     eors r6, r3
+    eors r3, r2
+    eor r2, r3, r0
+    str lr, [sp, #0]
+    and lr, lr, r3
+    str r3, [sp, #4]
+    eors r3, r5
+    str r1, [sp, #8]
+    eor r1, r1, r12
+    str r2, [sp, #12]
+    ands r2, r1
+    eor r2, r2, lr
+    str r1, [sp, #16]
+    eor r1, r10, r4
+    str r1, [sp, #20]
+    ands r1, r0
+    eor r1, r1, lr
+    eors r4, r7
+    eor lr, r6, r4
+    eor r5, r5, lr
+    str r4, [sp, #24]
+    and r4, r4, lr
+    str r10, [sp, #28]
     eor r10, r10, r7
-    eor r12, r12, r4
-    eor r12, r12, r10
-    eor r3, r5, r11
+    str r0, [sp, #32]
+    eor r0, r0, lr
+    str r0, [sp, #36]
+    and r0, r10, r0
+    eors r7, r5
+    str r10, [sp, #40]
+    and r10, r8, r5
+    eor r0, r0, r10
+    eor r11, r11, r10
+    and r10, r12, r3
+    eor r10, r10, r4
+    eor r1, r1, r10
+    eor r0, r0, r10
+    eors r0, r7
+    eor r7, r3, lr
+    and r10, r9, r7
+    eor r10, r10, r4
+    eor r2, r2, r10
+    eor r11, r11, r10
+    eor r4, r8, r5
+    eor r11, r11, r4
+    eors r2, r6
+    eor r4, r3, r12
+    and r6, r2, r11
+    eors r1, r4
+    eor r4, r1, r6
+    eor r10, r11, r0
+    and r4, r4, r10
+    eors r6, r0
+    eors r4, r0
+    eor r10, r6, r4
+    and r0, r0, r10
+    eor r10, r6, r0
+    eor r11, r11, r4
+    eor r0, r0, r11
+    eors r2, r1
+    ands r6, r2
+    eors r6, r1
+    and r10, r6, r10
+    eor r2, r2, r10
+    eor r1, r2, r0
+    and r12, r1, r12
+    eor r10, r6, r2
+    and r8, r10, r8
+    eor r11, r6, r4
+    and lr, r11, lr
+    ands r3, r1
+    eor r1, r11, r1
+    and r9, r1, r9
+    eor r12, r9, r12
+    ands r1, r7
+    eor lr, lr, r1
+    eors r1, r3
+    eor r3, r4, r0
+    and r10, r10, r5
+    ldr r5, [sp, #4]
+    ands r5, r3
     eor r5, r5, r10
+    ldr r7, [sp, #24]
+    and r11, r11, r7
+    eor r11, r11, r9
+    ldr r7, [sp, #16]
+    ands r7, r0
+    ldr r9, [sp, #0]
+    and r3, r3, r9
+    eor r10, r10, lr
+    ldr r9, [sp, #28]
+    and r9, r2, r9
+    eors r3, r7
+    eor lr, r9, r10
+    eor r9, r9, r11
+    eor r1, r1, r9
+    eor r3, r3, r9
+    eor r10, r10, r3
+    ldr r9, [sp, #12]
+    and r0, r0, r9
+    eors r0, r3
+    ldr r3, [sp, #32]
+    ands r3, r4
+    ldr r9, [sp, #20]
+    and r4, r4, r9
+    eors r7, r4
+    eor r4, r3, r8
+    eors r4, r5
+    eor r11, r11, r4
+    ldr r9, [sp, #40]
+    and r9, r6, r9
+    eor r9, r9, r4
+    eor r9, r9, r1
+    eor r4, lr, r9
+    eor r7, r7, r9
+    eors r5, r0
+    ldr r9, [sp, #36]
+    and r6, r6, r9
+    eors r3, r6
+    ldr r9, [sp, #8]
+    and r2, r2, r9
+    eors r6, r2
+    eor r8, r8, r6
+    eors r3, r0
+    eor r6, r6, r11
+    eor r8, r8, r1
+    eor r12, r12, r4
     eor lr, lr, r5
-    ldr r4, [sp, #52]
-    subs r4, #1
-    beq .Llast
-    str r4, [sp, #52]
-    lsls r4, r4, #31
+    ldr r0, [sp, #52]
+    lsls r0, r0, #31
     bcs 1f
     bmi .Ldrift1
-    bic r8, r1, #0xf0f0f0f
-    eor r8, r1, r8, ror #12
-    and r9, r1, #0xf0f0f0f
-    eor r8, r8, r9, ror #4
-    eor r9, r8, r1
-    bic r10, r2, #0xf0f0f0f
-    eor r10, r2, r10, ror #12
-    and r1, r2, #0xf0f0f0f
-    eor r10, r10, r1, ror #4
-    eor r1, r10, r2
-    eor r1, r1, r8
-    eor r1, r1, r10, ror #16
-    bic r2, r0, #0xf0f0f0f
-    eor r2, r0, r2, ror #12
-    and r4, r0, #0xf0f0f0f
-    eor r2, r2, r4, ror #4
-    eors r0, r2
-    eor r10, r0, r10
-    eor r10, r10, r8
-    eor r10, r10, r2, ror #16
-    bic r0, r12, #0xf0f0f0f
-    eor r0, r12, r0, ror #12
-    and r4, r12, #0xf0f0f0f
-    eor r0, r0, r4, ror #4
-    eor r12, r0, r12
-    eor r12, r12, r2
-    eor r2, r12, r0, ror #16
-    bic r12, r6, #0xf0f0f0f
-    eor r12, r6, r12, ror #12
-    and r4, r6, #0xf0f0f0f
-    eor r12, r12, r4, ror #4
-    eor r4, r12, r6
-    eors r0, r4
-    eor r0, r0, r8
-    eor r0, r0, r12, ror #16
-    bic r4, r11, #0xf0f0f0f
-    eor r4, r11, r4, ror #12
-    and r5, r11, #0xf0f0f0f
-    eor r4, r4, r5, ror #4
-    eor r11, r4, r11
-    eor r11, r11, r12
-    eor r11, r11, r8
-    eor r11, r11, r4, ror #16
+    ldr r0, [sp, #52]
+    cmp r0, #0
+    beq .Llast
+    and r9, r10, #0xf0f0f0f
+    bic r11, r10, #0xf0f0f0f
+    orr r9, r11, r9, ror #24
+    eor r11, r10, r9, ror #12
+    and r10, r6, #0xf0f0f0f
+    bic r1, r6, #0xf0f0f0f
+    orr r10, r1, r10, ror #24
+    eor r6, r6, r10, ror #12
+    eor r10, r11, r10, ror #12
+    eor r0, r10, r6, ror #16
+    and r10, r8, #0xf0f0f0f
+    bic r2, r8, #0xf0f0f0f
+    orr r10, r2, r10, ror #24
+    eor r8, r8, r10, ror #12
+    eor r10, r6, r10, ror #12
+    eor r10, r10, r11
+    eor r1, r10, r8, ror #16
+    and r10, r7, #0xf0f0f0f
+    bic r6, r7, #0xf0f0f0f
+    orr r10, r6, r10, ror #24
+    eor r7, r7, r10, ror #12
+    eor r8, r8, r10, ror #12
+    eor r2, r8, r7, ror #16
+    and r10, r3, #0xf0f0f0f
+    bic r8, r3, #0xf0f0f0f
+    orr r10, r8, r10, ror #24
+    eor r8, r3, r10, ror #12
+    eor r10, r7, r10, ror #12
+    eor r10, r10, r11
+    eor r3, r10, r8, ror #16
+    and r10, r5, #0xf0f0f0f
+    bic r4, r5, #0xf0f0f0f
+    orr r10, r4, r10, ror #24
+    eor r7, r5, r10, ror #12
+    eor r8, r8, r10, ror #12
+    eor r8, r8, r11
+    eor r4, r8, r7, ror #16
+    and r8, r12, #0xf0f0f0f
+    bic r10, r12, #0xf0f0f0f
+    orr r10, r10, r8, ror #24
+    eor r8, r12, r10, ror #12
+    eor r12, r7, r10, ror #12
+    eor r5, r12, r8, ror #16
+    and r10, lr, #0xf0f0f0f
     bic r12, lr, #0xf0f0f0f
-    eor r12, lr, r12, ror #12
-    and r5, lr, #0xf0f0f0f
-    eor r12, r12, r5, ror #4
-    eor lr, r12, lr
-    eor lr, lr, r4
-    eor r5, lr, r12, ror #16
-    bic lr, r3, #0xf0f0f0f
-    eor lr, r3, lr, ror #12
-    and r4, r3, #0xf0f0f0f
-    eor lr, lr, r4, ror #4
-    eor r3, lr, r3
-    eor r12, r3, r12
-    eor r6, r12, lr, ror #16
-    eor r9, r9, lr
-    eor r7, r9, r8, ror #16
-    mov r3, r0
-    mov r0, r1
-    mov r1, r10
-    mov r4, r11
+    orr r10, r12, r10, ror #24
+    eor lr, lr, r10, ror #12
+    eor r10, r8, r10, ror #12
+    eor r6, r10, lr, ror #16
+    eor r12, lr, r9, ror #12
+    eor r7, r12, r11, ror #16
     b .Lround
 1:
     bmi .Ldrift3
-    eor r8, r1, r1, ror #8
-    ror r9, r1, #8
-    eor r10, r2, r2, ror #8
-    ror r1, r2, #8
-    eor r1, r1, r8
-    eor r1, r1, r10, ror #16
-    eor r2, r0, r0, ror #8
-    ror r0, r0, #8
-    eor r10, r0, r10
-    eor r10, r10, r8
-    eor r10, r10, r2, ror #16
-    eor r0, r12, r12, ror #8
-    ror r12, r12, #8
-    eor r12, r12, r2
-    eor r2, r12, r0, ror #16
-    eor r12, r6, r6, ror #8
-    ror r4, r6, #8
-    eors r0, r4
-    eor r0, r0, r8
-    eor r0, r0, r12, ror #16
-    eor r4, r11, r11, ror #8
-    ror r11, r11, #8
-    eor r11, r11, r12
-    eor r11, r11, r8
-    eor r11, r11, r4, ror #16
+    eor r9, r10, r10, ror #8
+    eor r11, r6, r6, ror #8
+    eor r6, r9, r6, ror #8
+    eor r0, r6, r11, ror #16
+    eor r6, r8, r8, ror #8
+    eor r11, r11, r8, ror #8
+    eor r11, r11, r9
+    eor r1, r11, r6, ror #16
+    eor r8, r7, r7, ror #8
+    eor r11, r6, r7, ror #8
+    eor r2, r11, r8, ror #16
+    eor r11, r3, r3, ror #8
+    eor r8, r8, r3, ror #8
+    eor r8, r8, r9
+    eor r3, r8, r11, ror #16
+    eor r8, r5, r5, ror #8
+    eor r11, r11, r5, ror #8
+    eor r11, r11, r9
+    eor r4, r11, r8, ror #16
+    eor r11, r12, r12, ror #8
+    eor r8, r8, r12, ror #8
+    eor r5, r8, r11, ror #16
     eor r12, lr, lr, ror #8
-    ror lr, lr, #8
-    eor lr, lr, r4
-    eor r5, lr, r12, ror #16
-    eor lr, r3, r3, ror #8
-    ror r3, r3, #8
-    eor r12, r3, r12
-    eor r6, r12, lr, ror #16
-    eor r9, r9, lr
-    eor r7, r9, r8, ror #16
-    mov r3, r0
-    mov r0, r1
-    mov r1, r10
-    mov r4, r11
-    b .Lround
-.Ldrift1:
-    bic r8, r1, #0x3030303
-    eor r8, r1, r8, ror #10
-    and r9, r1, #0x3030303
-    eor r8, r8, r9, ror #2
-    eor r9, r8, r1
-    bic r10, r2, #0x3030303
-    eor r10, r2, r10, ror #10
-    and r1, r2, #0x3030303
-    eor r10, r10, r1, ror #2
-    eor r1, r10, r2
-    eor r1, r1, r8
-    bic r2, r10, #0xf0f0f0f
-    eor r1, r1, r2, ror #20
-    and r2, r10, #0xf0f0f0f
-    eor r1, r1, r2, ror #12
-    bic r2, r0, #0x3030303
-    eor r2, r0, r2, ror #10
-    and r4, r0, #0x3030303
-    eor r2, r2, r4, ror #2
-    eors r0, r2
-    eor r10, r0, r10
-    eor r10, r10, r8
-    bic r0, r2, #0xf0f0f0f
-    eor r10, r10, r0, ror #20
-    and r0, r2, #0xf0f0f0f
-    eor r10, r10, r0, ror #12
-    bic r0, r12, #0x3030303
-    eor r0, r12, r0, ror #10
-    and r4, r12, #0x3030303
-    eor r0, r0, r4, ror #2
-    eor r12, r0, r12
-    eor r12, r12, r2
-    bic r2, r0, #0xf0f0f0f
-    eor r12, r12, r2, ror #20
-    and r2, r0, #0xf0f0f0f
-    eor r2, r12, r2, ror #12
-    bic r12, r6, #0x3030303
-    eor r12, r6, r12, ror #10
-    and r4, r6, #0x3030303
-    eor r12, r12, r4, ror #2
-    eor r4, r12, r6
-    eors r0, r4
-    eor r0, r0, r8
-    bic r4, r12, #0xf0f0f0f
-    eor r0, r0, r4, ror #20
-    and r4, r12, #0xf0f0f0f
-    eor r0, r0, r4, ror #12
-    bic r4, r11, #0x3030303
-    eor r4, r11, r4, ror #10
-    and r5, r11, #0x3030303
-    eor r4, r4, r5, ror #2
-    eor r11, r4, r11
-    eor r11, r11, r12
-    eor r11, r11, r8
-    bic r12, r4, #0xf0f0f0f
-    eor r11, r11, r12, ror #20
-    and r12, r4, #0xf0f0f0f
-    eor r11, r11, r12, ror #12
-    bic r12, lr, #0x3030303
-    eor r12, lr, r12, ror #10
-    and r5, lr, #0x3030303
-    eor r12, r12, r5, ror #2
-    eor lr, r12, lr
-    eor lr, lr, r4
-    bic r4, r12, #0xf0f0f0f
-    eor lr, lr, r4, ror #20
-    and r4, r12, #0xf0f0f0f
-    eor r5, lr, r4, ror #12
-    bic lr, r3, #0x3030303
-    eor lr, r3, lr, ror #10
-    and r4, r3, #0x3030303
-    eor lr, lr, r4, ror #2
-    eor r3, lr, r3
-    eor r12, r3, r12
-    bic r3, lr, #0xf0f0f0f
-    eor r12, r12, r3, ror #20
-    and r3, lr, #0xf0f0f0f
-    eor r6, r12, r3, ror #12
-    eor r9, r9, lr
-    bic r12, r8, #0xf0f0f0f
-    eor r9, r9, r12, ror #20
-    and r8, r8, #0xf0f0f0f
-    eor r7, r9, r8, ror #12
-    mov r3, r0
-    mov r0, r1
-    mov r1, r10
-    mov r4, r11
+    eor r11, r11, lr, ror #8
+    eor r6, r11, r12, ror #16
+    eor lr, r12, r10, ror #8
+    eor r7, lr, r9, ror #16
     b .Lround
 .Ldrift3:
-    bic r8, r1, #0x3f3f3f3f
-    eor r8, r1, r8, ror #14
-    and r9, r1, #0x3f3f3f3f
-    eor r8, r8, r9, ror #6
-    eor r9, r8, r1
-    bic r10, r2, #0x3f3f3f3f
-    eor r10, r2, r10, ror #14
-    and r1, r2, #0x3f3f3f3f
-    eor r10, r10, r1, ror #6
-    eor r1, r10, r2
-    eor r1, r1, r8
-    bic r2, r10, #0xf0f0f0f
-    eor r1, r1, r2, ror #20
-    and r2, r10, #0xf0f0f0f
-    eor r1, r1, r2, ror #12
-    bic r2, r0, #0x3f3f3f3f
-    eor r2, r0, r2, ror #14
-    and r4, r0, #0x3f3f3f3f
-    eor r2, r2, r4, ror #6
-    eors r0, r2
-    eor r10, r0, r10
-    eor r10, r10, r8
-    bic r0, r2, #0xf0f0f0f
-    eor r10, r10, r0, ror #20
-    and r0, r2, #0xf0f0f0f
-    eor r10, r10, r0, ror #12
-    bic r0, r12, #0x3f3f3f3f
-    eor r0, r12, r0, ror #14
-    and r4, r12, #0x3f3f3f3f
-    eor r0, r0, r4, ror #6
-    eor r12, r0, r12
-    eor r12, r12, r2
-    bic r2, r0, #0xf0f0f0f
-    eor r12, r12, r2, ror #20
-    and r2, r0, #0xf0f0f0f
-    eor r2, r12, r2, ror #12
-    bic r12, r6, #0x3f3f3f3f
-    eor r12, r6, r12, ror #14
-    and r4, r6, #0x3f3f3f3f
-    eor r12, r12, r4, ror #6
-    eor r4, r12, r6
-    eors r0, r4
-    eor r0, r0, r8
-    bic r4, r12, #0xf0f0f0f
-    eor r0, r0, r4, ror #20
-    and r4, r12, #0xf0f0f0f
-    eor r0, r0, r4, ror #12
-    bic r4, r11, #0x3f3f3f3f
-    eor r4, r11, r4, ror #14
-    and r5, r11, #0x3f3f3f3f
-    eor r4, r4, r5, ror #6
-    eor r11, r4, r11
-    eor r11, r11, r12
-    eor r11, r11, r8
-    bic r12, r4, #0xf0f0f0f
-    eor r11, r11, r12, ror #20
-    and r12, r4, #0xf0f0f0f
-    eor r11, r11, r12, ror #12
-    bic r12, lr, #0x3f3f3f3f
-    eor r12, lr, r12, ror #14
-    and r5, lr, #0x3f3f3f3f
-    eor r12, r12, r5, ror #6
-    eor lr, r12, lr
-    eor lr, lr, r4
-    bic r4, r12, #0xf0f0f0f
-    eor lr, lr, r4, ror #20
-    and r4, r12, #0xf0f0f0f
-    eor r5, lr, r4, ror #12
-    bic lr, r3, #0x3f3f3f3f
-    eor lr, r3, lr, ror #14
-    and r4, r3, #0x3f3f3f3f
-    eor lr, lr, r4, ror #6
-    eor r3, lr, r3
-    eor r12, r3, r12
-    bic r3, lr, #0xf0f0f0f
-    eor r12, r12, r3, ror #20
-    and r3, lr, #0xf0f0f0f
-    eor r6, r12, r3, ror #12
-    eor r9, r9, lr
-    bic r12, r8, #0xf0f0f0f
-    eor r9, r9, r12, ror #20
-    and r8, r8, #0xf0f0f0f
-    eor r7, r9, r8, ror #12
-    mov r3, r0
-    mov r0, r1
-    mov r1, r10
-    mov r4, r11
+    and r11, r10, #0x3f3f3f3f
+    bic r9, r10, #0x3f3f3f3f
+    orr r9, r9, r11, ror #24
+    eor r10, r10, r9, ror #14
+    and r11, r6, #0x3f3f3f3f
+    bic r1, r6, #0x3f3f3f3f
+    orr r11, r1, r11, ror #24
+    eor r4, r6, r11, ror #14
+    eor r11, r10, r11, ror #14
+    and r2, r4, #0xf0f0f0f
+    bic r1, r4, #0xf0f0f0f
+    orr r0, r1, r2, ror #24
+    eor r0, r11, r0, ror #20
+    and r11, r8, #0x3f3f3f3f
+    bic r6, r8, #0x3f3f3f3f
+    orr r11, r6, r11, ror #24
+    eor r8, r8, r11, ror #14
+    eor r11, r4, r11, ror #14
+    eor r11, r11, r10
+    and r6, r8, #0xf0f0f0f
+    bic r2, r8, #0xf0f0f0f
+    orr r6, r2, r6, ror #24
+    eor r1, r11, r6, ror #20
+    and r11, r7, #0x3f3f3f3f
+    bic r2, r7, #0x3f3f3f3f
+    orr r11, r2, r11, ror #24
+    eor r6, r7, r11, ror #14
+    eor r8, r8, r11, ror #14
+    and r11, r6, #0xf0f0f0f
+    bic r4, r6, #0xf0f0f0f
+    orr r11, r4, r11, ror #24
+    eor r2, r8, r11, ror #20
+    and r8, r3, #0x3f3f3f3f
+    bic r11, r3, #0x3f3f3f3f
+    orr r8, r11, r8, ror #24
+    eor r11, r3, r8, ror #14
+    eor r8, r6, r8, ror #14
+    eor r8, r8, r10
+    and r6, r11, #0xf0f0f0f
+    bic r7, r11, #0xf0f0f0f
+    orr r3, r7, r6, ror #24
+    eor r3, r8, r3, ror #20
+    and r8, r5, #0x3f3f3f3f
+    bic r7, r5, #0x3f3f3f3f
+    orr r8, r7, r8, ror #24
+    eor r5, r5, r8, ror #14
+    eor r11, r11, r8, ror #14
+    eor r8, r11, r10
+    and r11, r5, #0xf0f0f0f
+    bic r4, r5, #0xf0f0f0f
+    orr r11, r4, r11, ror #24
+    eor r4, r8, r11, ror #20
+    and r8, r12, #0x3f3f3f3f
+    bic r11, r12, #0x3f3f3f3f
+    orr r8, r11, r8, ror #24
+    eor r12, r12, r8, ror #14
+    eor r11, r5, r8, ror #14
+    and r8, r12, #0xf0f0f0f
+    bic r5, r12, #0xf0f0f0f
+    orr r8, r5, r8, ror #24
+    eor r5, r11, r8, ror #20
+    and r11, lr, #0x3f3f3f3f
+    bic r8, lr, #0x3f3f3f3f
+    orr r8, r8, r11, ror #24
+    eor r11, lr, r8, ror #14
+    eor r8, r12, r8, ror #14
+    and r12, r11, #0xf0f0f0f
+    bic lr, r11, #0xf0f0f0f
+    orr r12, lr, r12, ror #24
+    eor r6, r8, r12, ror #20
+    eor r8, r11, r9, ror #14
+    and r12, r10, #0xf0f0f0f
+    bic lr, r10, #0xf0f0f0f
+    orr r9, lr, r12, ror #24
+    eor r7, r8, r9, ror #20
     b .Lround
 .Llast:
-    mov r4, r0
-    mov r0, r2
-    mov r7, r1
-    mov r1, r4
-    mov r2, r12
-    mov r4, r3
-    mov r3, r6
-    mov r6, r4
-    mov r4, r11
-    mov r5, lr
-    ldr lr, [sp, #48]
-    ldm lr!, {r8-r11}
-    str lr, [sp, #48]
-    eor r12, r8, r8, lsr #1
-    and r12, r12, #0x55555555
-    eor r0, r8
-    eor r1, r8
-    eor r0, r0, r12, lsl #1
-    eor r1, r12
-    eor r12, r9, r9, lsr #1
-    and r12, r12, #0x55555555
-    eor r2, r9
+    ldrd r11, r9, [sp, #48]
+    ldm r11!, {r0, r1, r2, r4}
+    subs r9, #1
+    strd r11, r9, [sp, #48]
+    eor r9, r0, r0, lsr #1
+    and r9, r9, #0x55555555
+    eor r6, r0
+    eor r8, r0
+    eor r6, r6, r9, lsl #1
+    eor r8, r9
+    eor r9, r1, r1, lsr #1
+    and r9, r9, #0x55555555
+    eor r7, r1
+    eor r3, r1
+    eor r7, r7, r9, lsl #1
     eor r3, r9
-    eor r2, r2, r12, lsl #1
-    eor r3, r12
-    eor r12, r10, r10, lsr #1
-    and r12, r12, #0x55555555
-    eor r4, r10
-    eor r5, r10
-    eor r4, r4, r12, lsl #1
-    eor r5, r12
-    eor r12, r11, r11, lsr #1
-    and r12, r12, #0x55555555
-    eor r6, r11
-    eor r7, r11
-    eor r6, r6, r12, lsl #1
-    eor r7, r12
-    eor r8, r1, r0, lsr #1
-    and r8, r8, #0x55555555
-    eor r1, r8
-    eor r0, r0, r8, lsl #1
-    eor r8, r3, r2, lsr #1
-    and r8, r8, #0x55555555
-    eor r3, r8
-    eor r2, r2, r8, lsl #1
-    eor r8, r5, r4, lsr #1
-    and r8, r8, #0x55555555
-    eor r5, r8
-    eor r4, r4, r8, lsl #1
-    eor r8, r7, r6, lsr #1
-    and r8, r8, #0x55555555
-    eor r7, r8
-    eor r6, r6, r8, lsl #1
-    eor r8, r2, r0, lsr #2
-    and r8, r8, #0x33333333
-    eor r2, r8
-    eor r0, r0, r8, lsl #2
-    eor r8, r3, r1, lsr #2
-    and r8, r8, #0x33333333
-    eor r3, r8
-    eor r1, r1, r8, lsl #2
-    eor r8, r6, r4, lsr #2
-    and r8, r8, #0x33333333
-    eor r6, r8
-    eor r4, r4, r8, lsl #2
-    eor r8, r7, r5, lsr #2
-    and r8, r8, #0x33333333
-    eor r7, r8
-    eor r5, r5, r8, lsl #2
-    eor r8, r4, r0, lsr #4
-    and r8, r8, #0xf0f0f0f
-    eor r4, r8
-    eor r0, r0, r8, lsl #4
-    eor r8, r5, r1, lsr #4
-    and r8, r8, #0xf0f0f0f
-    eor r5, r8
-    eor r1, r1, r8, lsl #4
-    eor r8, r6, r2, lsr #4
-    and r8, r8, #0xf0f0f0f
-    eor r6, r8
-    eor r2, r2, r8, lsl #4
-    eor r8, r7, r3, lsr #4
-    and r8, r8, #0xf0f0f0f
-    eor r7, r8
-    eor r3, r3, r8, lsl #4
-    eor r8, r0, r4
-    and r8, r8, #0xff00ff00
-    eor r0, r8
-    eor r4, r8
-    eor r8, r1, r5
-    and r8, r8, #0xff00ff00
-    eor r1, r8
-    eor r5, r8
-    eor r8, r2, r6
-    and r8, r8, #0xff00ff00
-    eor r2, r8
-    eor r6, r8
-    eor r8, r3, r7
-    and r8, r8, #0xff00ff00
-    eor r3, r8
-    eor r7, r8
-    ldr r8, [sp, #56]
-    stm r8, {r0-r7}
+    eor r9, r2, r2, lsr #1
+    and r9, r9, #0x55555555
+    eor r5, r2
+    eor r12, r2
+    eor r5, r5, r9, lsl #1
+    eor r12, r9
+    eor r9, r4, r4, lsr #1
+    and r9, r9, #0x55555555
+    eor lr, r4
+    eor r10, r4
+    eor lr, lr, r9, lsl #1
+    eor r10, r9
+    eor r0, r8, r6, lsr #1
+    and r0, r0, #0x55555555
+    eor r8, r0
+    eor r6, r6, r0, lsl #1
+    eor r0, r3, r7, lsr #1
+    and r0, r0, #0x55555555
+    eor r3, r0
+    eor r7, r7, r0, lsl #1
+    eor r0, r12, r5, lsr #1
+    and r0, r0, #0x55555555
+    eor r12, r0
+    eor r5, r5, r0, lsl #1
+    eor r0, r10, lr, lsr #1
+    and r0, r0, #0x55555555
+    eor r10, r0
+    eor lr, lr, r0, lsl #1
+    eor r0, r7, r6, lsr #2
+    and r0, r0, #0x33333333
+    eor r7, r0
+    eor r6, r6, r0, lsl #2
+    eor r0, r3, r8, lsr #2
+    and r0, r0, #0x33333333
+    eor r3, r0
+    eor r8, r8, r0, lsl #2
+    eor r0, lr, r5, lsr #2
+    and r0, r0, #0x33333333
+    eor lr, r0
+    eor r5, r5, r0, lsl #2
+    eor r0, r10, r12, lsr #2
+    and r0, r0, #0x33333333
+    eor r10, r0
+    eor r12, r12, r0, lsl #2
+    eor r0, r5, r6, lsr #4
+    and r0, r0, #0xf0f0f0f
+    eor r5, r0
+    eor r6, r6, r0, lsl #4
+    eor r0, r12, r8, lsr #4
+    and r0, r0, #0xf0f0f0f
+    eor r12, r0
+    eor r8, r8, r0, lsl #4
+    eor r0, lr, r7, lsr #4
+    and r0, r0, #0xf0f0f0f
+    eor lr, r0
+    eor r7, r7, r0, lsl #4
+    eor r0, r10, r3, lsr #4
+    and r0, r0, #0xf0f0f0f
+    eor r10, r0
+    eor r3, r3, r0, lsl #4
+    eor r0, r5, r6, lsr #0
+    and r0, r0, #0xff00ff00
+    eor r5, r0
+    eor r6, r6, r0, lsl #0
+    eor r0, r12, r8, lsr #0
+    and r0, r0, #0xff00ff00
+    eor r12, r0
+    eor r8, r8, r0, lsl #0
+    eor r0, lr, r7, lsr #0
+    and r0, r0, #0xff00ff00
+    eor lr, r0
+    eor r7, r7, r0, lsl #0
+    eor r0, r10, r3, lsr #0
+    and r0, r0, #0xff00ff00
+    eor r10, r0
+    eor r3, r3, r0, lsl #0
+    ldr r0, [sp, #56]
+    strd r6, r8, [r0, #0]
+    strd r7, r3, [r0, #8]
+    strd r5, r12, [r0, #16]
+    strd lr, r10, [r0, #24]
     finish tare_aes_sliced_encrypt, 60, 48
 #endif

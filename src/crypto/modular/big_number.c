@@ -75,6 +75,10 @@ void tare_montgomery_32(uint32_t *sum, const tare_modular_product *product, size
     size_t words = product->words;
     for (size_t row = first; row < end; row++) {
         uint32_t digit = product->b[row];
+#if TARE_THUMB2
+        tare_montgomery_row_thumb2(sum, a, modulus,
+                                   (const uint32_t[]){digit, product->inverse, (uint32_t)words});
+#else
         uint64_t x = tare_multiply_add(a[0], digit, sum[0], 0);
         uint32_t factor = (uint32_t)x * product->inverse;
         uint32_t x_carry = (uint32_t)(x >> 32);
@@ -88,6 +92,7 @@ void tare_montgomery_32(uint32_t *sum, const tare_modular_product *product, size
             y_carry = (uint32_t)(y >> 32);
         }
         sum[words - 1] = tare_add_carry(x_carry, y_carry, &sum[words]);
+#endif
     }
 }
 

@@ -31,6 +31,10 @@ typedef void tare_montgomery_kernel(uint32_t *sum, const tare_modular_product *p
                                     size_t first, size_t end);
 tare_montgomery_kernel tare_montgomery_32, tare_montgomery_64;
 
+/* One row. `row` holds the word of b, the inverse and the word count. */
+void tare_montgomery_row_thumb2(uint32_t *sum, const uint32_t *a, const uint32_t *modulus,
+                                const uint32_t row[3]);
+
 #if defined(__SIZEOF_INT128__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 #define TARE_MONTGOMERY_64 1
 #else

@@ -4,8 +4,8 @@
 #include "engine.h"
 #include <string.h>
 
-/* A step's work, in pairs of word products; a Cortex-M4 spends about 8 instructions on a pair. */
-#define BUDGET (TARE_MONTGOMERY_64 ? 160000 : 8000)
+/* A step's work, in pairs of word products; a Cortex-M4 spends about 6 instructions on a pair. */
+#define BUDGET (TARE_MONTGOMERY_64 ? 160000 : 12000)
 /* What a part of an operation may cost for each word, in the same unit. */
 #define LINEAR_COST 8
 
