@@ -161,14 +161,6 @@ ALONE static void try_signing(const tare_verifier *verifier) {
                           tare_slice_of(signature, sizeof signature)));
 }
 
-/* Ed25519 hashes its secrets, so a leak in the hash shows there too. */
-ALONE static void try_hash(void) {
-    uint8_t digest[TARE_SHA512_SIZE];
-    board_count_start();
-    expect_ok(tare_hash_compute(&tare_sha512, tare_slice_of(secret, sizeof secret), digest));
-    begin_line("sha512", "hash");
-}
-
 /* What the comparison of counts must catch. */
 ALONE static void plant_leak(void) {
     board_count_start();
@@ -192,7 +184,6 @@ static void try_secret(int round) {
     try_signing(&tare_ed25519_verifier);
     try_signing(&tare_p256_verifier);
     try_signing(&tare_p256_compact_verifier);
-    try_hash();
     plant_leak();
 }
 

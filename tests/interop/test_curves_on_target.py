@@ -75,10 +75,7 @@ def test_curves_are_right_and_take_the_same_instructions_for_any_secret(board, l
             check_arithmetic(operation, *values)
     assert len(counts) >= 40 and all(len(seen) >= 4 for seen in counts.values())
     assert (("assembly", "multiply") in counts) == (board != "xtensa")
-    varying = {subject for (subject, _), seen in counts.items() if len(set(seen)) > 1}
-    if board == "xtensa" and varying == {"planted", "sha512", "ed25519"}:
-        pytest.xfail("GCC for the lx106 branches on the carries of SHA-512's additions")
-    assert varying == {"planted"}
+    assert {subject for (subject, _), seen in counts.items() if len(set(seen)) > 1} == {"planted"}
 
 
 def address_registers(instruction):

@@ -19,6 +19,7 @@ static const kernel_under_test kernels_under_test[] = {
     {"small", tare_field25519_small, &tare_25519_prime},
     {"assembly", tare_field25519_assembly, &tare_25519_prime},
     {"p256_portable", tare_field_p256_portable, &tare_p256_prime},
+    {"p256_small", tare_field_p256_small, &tare_p256_prime},
     {"p256_fastest", tare_field_p256_fastest, &tare_p256_prime},
     {"p384", tare_field_p384_portable, &tare_p384_prime},
 };

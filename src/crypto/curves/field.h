@@ -31,7 +31,7 @@ typedef const tare_field *tare_field_source(void);
 tare_field_source tare_field25519_portable32, tare_field25519_portable64, tare_field25519_narrow,
     tare_field25519_small, tare_field25519_assembly, tare_field25519_fastest,
     tare_field25519_compact;
-tare_field_source tare_field_p256_portable, tare_field_p256_fastest;
+tare_field_source tare_field_p256_portable, tare_field_p256_small, tare_field_p256_fastest;
 tare_field_source tare_field_p384_portable;
 
 #endif

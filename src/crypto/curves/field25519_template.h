@@ -5,12 +5,6 @@
 
 #define LIMBS (256 / LIMB_BITS)
 
-#ifdef __GNUC__
-#define UNROLLED _Pragma("GCC unroll 8")
-#else
-#define UNROLLED
-#endif
-
 /* r = a + factor b. The top limbs go first: what passes 2^255 there comes back as 19 times as
  * much in the first carry, so one pass is enough. */
 TARE_INLINE void fold(uint32_t *r, const uint32_t *a, const uint32_t *b, limb factor) {

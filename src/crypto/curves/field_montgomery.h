@@ -1,25 +1,29 @@
-/* The portable kernel of any prime, for a file to include after defining PRIME. It is as small as
- * a kernel can be, because the curve's order needs the same routines. */
+/* The portable kernel of any prime, for a file to include after defining PRIME and PRIME_WORDS. */
 #include "field.h"
 
-static void multiply(uint32_t *r, const uint32_t *a, const uint32_t *b) {
-    tare_residue_multiply(r, a, b, &PRIME);
+#define ROUTINE TARE_INLINE
+#define WORDS(modulus) ((size_t)PRIME_WORDS)
+#define EACH_LIMB UNROLLED
+#include "residue_template.h"
+
+TARE_NOINLINE static void multiply(uint32_t *r, const uint32_t *a, const uint32_t *b) {
+    modular_product(r, a, b, &PRIME);
 }
 
 static void square(uint32_t *r, const uint32_t *a) {
-    tare_residue_multiply(r, a, a, &PRIME);
+    multiply(r, a, a);
 }
 
 static void add(uint32_t *r, const uint32_t *a, const uint32_t *b) {
-    tare_residue_add(r, a, b, &PRIME);
+    modular_sum(r, a, b, &PRIME);
 }
 
 static void subtract(uint32_t *r, const uint32_t *a, const uint32_t *b) {
-    tare_residue_subtract(r, a, b, &PRIME);
+    modular_difference(r, a, b, &PRIME);
 }
 
 static void select_element(uint32_t *r, const uint32_t *table, uint32_t count, uint32_t index) {
-    tare_words_select(r, table, count, index, PRIME.words);
+    select_entry(r, table, count, index, PRIME_WORDS);
 }
 
 #define FIELD_MONTGOMERY(slice) \

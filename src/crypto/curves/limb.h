@@ -7,9 +7,14 @@
 #include "../multiply.h"
 #include <string.h>
 
-/* On the cores without a wide product, compilers also branch on the carry of a 64-bit sum. */
+/* Some Xtensa cores have a wide product, but on all of them GCC branches on the carry of a 64-bit
+ * sum. The narrow arithmetic makes no such sum. */
 #ifndef LIMB_NARROW
+#ifdef __XTENSA__
+#define LIMB_NARROW 1
+#else
 #define LIMB_NARROW TARE_NARROW_MULTIPLY
+#endif
 #endif
 
 #if defined(__SIZEOF_INT128__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
@@ -30,6 +35,12 @@ typedef uint64_t double_limb;
 #endif
 
 #define LIMB_WORDS (LIMB_BITS / 32)
+
+#ifdef __GNUC__
+#define UNROLLED _Pragma("GCC unroll 12")
+#else
+#define UNROLLED
+#endif
 
 TARE_INLINE limb limb_load(const uint32_t *words, size_t index) {
 #if LIMB_BITS == 64

@@ -1,18 +1,36 @@
-/* P-256 for the least flash: the portable kernel and a comb of one small table. */
+/* P-256 for the least flash: the routines that its order needs anyway, and one small table. */
 #include "ecdh.h"
 #include "ecdsa.h"
 
-#define PRIME tare_p256_prime
-#include "field_montgomery.h"
+static void multiply(uint32_t *r, const uint32_t *a, const uint32_t *b) {
+    tare_residue_multiply(r, a, b, &tare_p256_prime);
+}
 
-const tare_field *tare_field_p256_portable(void) {
-    static const tare_field field = FIELD_MONTGOMERY(sizeof(size_t) > 4 ? 500 : 47);
+static void square(uint32_t *r, const uint32_t *a) {
+    tare_residue_multiply(r, a, a, &tare_p256_prime);
+}
+
+static void add(uint32_t *r, const uint32_t *a, const uint32_t *b) {
+    tare_residue_add(r, a, b, &tare_p256_prime);
+}
+
+static void subtract(uint32_t *r, const uint32_t *a, const uint32_t *b) {
+    tare_residue_subtract(r, a, b, &tare_p256_prime);
+}
+
+static void select_element(uint32_t *r, const uint32_t *table, uint32_t count, uint32_t index) {
+    tare_words_select(r, table, count, index, tare_p256_prime.words);
+}
+
+const tare_field *tare_field_p256_small(void) {
+    static const tare_field field = {
+        multiply, square, add, subtract, select_element, NULL, sizeof(size_t) > 4 ? 500 : 47};
     return &field;
 }
 
-const tare_curve tare_p256_compact_curve = {
-    tare_field_p256_portable, &tare_p256_prime, &tare_p256_order, tare_p256_one, tare_p256_b,
-    &tare_p256_compact_comb};
+const tare_curve tare_p256_compact_curve = {tare_field_p256_small, &tare_p256_prime,
+                                            &tare_p256_order,      tare_p256_one,
+                                            tare_p256_b,           &tare_p256_compact_comb};
 
 const tare_key_exchange tare_p256_compact_exchange =
     ECDH_EXCHANGE("p256_compact", TARE_GROUP_P256, 32, &tare_p256_compact_curve);

@@ -1,11 +1,14 @@
+#include "../hot.h"
+
 #include "ecdh.h"
 #include "ecdsa.h"
 
 #define PRIME tare_p384_prime
+#define PRIME_WORDS 12
 #include "field_montgomery.h"
 
 const tare_field *tare_field_p384_portable(void) {
-    static const tare_field field = FIELD_MONTGOMERY(sizeof(size_t) > 4 ? 300 : WEIERSTRASS_STEP);
+    static const tare_field field = FIELD_MONTGOMERY(LIMB_BITS == 64 ? 300 : WEIERSTRASS_STEP);
     return &field;
 }
 

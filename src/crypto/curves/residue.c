@@ -1,8 +1,11 @@
 #include "../hot.h"
 
 #include "../../core/endian.h"
-#include "limb.h"
-#include "residue.h"
+
+#define ROUTINE TARE_NOINLINE static
+#define WORDS(modulus) ((modulus)->words)
+#define EACH_LIMB
+#include "residue_template.h"
 
 const uint32_t tare_words_zero[RESIDUE_WORDS] = {0};
 const uint32_t tare_words_one[RESIDUE_WORDS] = {1};
@@ -31,24 +34,6 @@ void tare_words_store_le(uint8_t bytes[32], const uint32_t a[8]) {
     }
 }
 
-TARE_NOINLINE uint32_t tare_words_add_if(uint32_t *r, const uint32_t *a, const uint32_t *b,
-                                         uint32_t bit, size_t words) {
-    limb mask = limb_mask(bit), carry = 0;
-    for (size_t i = 0; i < words / LIMB_WORDS; i++) {
-        limb_store(r, i, limb_add(limb_load(a, i), limb_load(b, i) & mask, &carry));
-    }
-    return (uint32_t)carry;
-}
-
-TARE_NOINLINE uint32_t tare_words_subtract(uint32_t *r, const uint32_t *a, const uint32_t *b,
-                                           size_t words) {
-    limb carry = 1;
-    for (size_t i = 0; i < words / LIMB_WORDS; i++) {
-        limb_store(r, i, limb_add(limb_load(a, i), ~limb_load(b, i), &carry));
-    }
-    return (uint32_t)carry ^ 1;
-}
-
 uint32_t tare_words_are_zero(const uint32_t *a, size_t words) {
     uint32_t any = 0;
     while (words--) {
@@ -64,52 +49,31 @@ uint32_t tare_residue_is_reduced(const uint32_t *a, const tare_modulus *modulus)
     return borrow;
 }
 
-void tare_words_select(uint32_t *r, const uint32_t *table, uint32_t count, uint32_t index,
-                       size_t words) {
-    memset(r, 0, words * sizeof *r);
-    for (uint32_t entry = 0; entry < count; entry++, table += words) {
-        limb mask = limb_mask(((entry ^ index) - 1) >> 31);
-        for (size_t i = 0; i < words / LIMB_WORDS; i++) {
-            limb_store(r, i, limb_load(r, i) | (limb_load(table, i) & mask));
-        }
-    }
+uint32_t tare_words_add_if(uint32_t *r, const uint32_t *a, const uint32_t *b, uint32_t bit,
+                           size_t words) {
+    return add_if(r, a, b, bit, words);
 }
 
-/* Reduces a number below twice the modulus, whose top bit is `carry`. */
-TARE_NOINLINE static void settle(uint32_t *r, const uint32_t *a, uint32_t carry,
-                                 const tare_modulus *modulus) {
-    uint32_t borrow = tare_words_subtract(r, a, modulus->value, modulus->words);
-    tare_words_add_if(r, r, modulus->value, borrow ^ carry, modulus->words);
+uint32_t tare_words_subtract(uint32_t *r, const uint32_t *a, const uint32_t *b, size_t words) {
+    return difference(r, a, b, words);
+}
+
+void tare_words_select(uint32_t *r, const uint32_t *table, uint32_t count, uint32_t index,
+                       size_t words) {
+    select_entry(r, table, count, index, words);
 }
 
 void tare_residue_add(uint32_t *r, const uint32_t *a, const uint32_t *b,
                       const tare_modulus *modulus) {
-    settle(r, r, tare_words_add_if(r, a, b, 1, modulus->words), modulus);
+    modular_sum(r, a, b, modulus);
 }
 
 void tare_residue_subtract(uint32_t *r, const uint32_t *a, const uint32_t *b,
                            const tare_modulus *modulus) {
-    uint32_t borrow = tare_words_subtract(r, a, b, modulus->words);
-    tare_words_add_if(r, r, modulus->value, borrow, modulus->words);
+    modular_difference(r, a, b, modulus);
 }
 
-/* Each row adds a limb of `a` times `b`, and the multiple of the modulus that clears a limb. */
 void tare_residue_multiply(uint32_t *r, const uint32_t *a, const uint32_t *b,
                            const tare_modulus *modulus) {
-    const uint32_t *m = modulus->value;
-    size_t count = modulus->words / LIMB_WORDS;
-    uint32_t row[LIMB_WORDS + RESIDUE_WORDS] = {0};
-    uint32_t *sum = row + LIMB_WORDS;
-    limb top = 0;
-    for (size_t i = 0; i < count; i++) {
-        limb factor = limb_load(a, i), carry = 0, second_carry = 0;
-        limb clearing =
-            (limb_load(sum, 0) + factor * limb_load(b, 0)) * (limb)modulus->negative_inverse;
-        for (size_t j = 0; j < count; j++) {
-            limb value = limb_multiply_add(factor, limb_load(b, j), limb_load(sum, j), &carry);
-            limb_store(row, j, limb_multiply_add(clearing, limb_load(m, j), value, &second_carry));
-        }
-        limb_store(row, count, limb_add(carry, second_carry, &top));
-    }
-    settle(r, sum, (uint32_t)top, modulus);
+    modular_product(r, a, b, modulus);
 }
