@@ -125,6 +125,20 @@ TEST(division_and_products_agree_with_openssl) {
     }
 }
 
+TEST(any_256_bits_are_reduced_fully) {
+    uint32_t seed = 5;
+    for (size_t round = 0; round < 1000; round++) {
+        trial t = {.modulus = &tare_25519_prime};
+        begin(&t, &seed);
+        memcpy(t.r, t.a, sizeof t.r);
+        tare_field25519_reduce(t.r);
+        BN_copy(t.expected, t.big_a);
+        t.reduced = true;
+        compare(&t, "reduce", NULL);
+        BN_CTX_end(pool);
+    }
+}
+
 TEST(sparse_digits_add_up_to_their_scalar) {
     uint32_t seed = 4;
     for (size_t round = 0; round < test_rounds(600, 60000); round++) {
@@ -146,6 +160,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kernel_agrees_with_openssl),
         cmocka_unit_test(division_and_products_agree_with_openssl),
+        cmocka_unit_test(any_256_bits_are_reduced_fully),
         cmocka_unit_test(sparse_digits_add_up_to_their_scalar),
     };
     pool = BN_CTX_new();
