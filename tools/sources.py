@@ -28,11 +28,12 @@ class Unavailable(Exception):
 def mirror() -> str:
     """The archive that this machine installs Debian's packages from."""
     listed = subprocess.run(
-        ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"],
+        ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"],
         capture_output=True, text=True).stdout.split()
-    if not listed:
-        raise Unavailable("APT knows no Debian archive; run apt-get update")
-    return listed[0]
+    for address in listed:
+        if address.endswith("/debian/"):
+            return address
+    raise Unavailable("APT knows no Debian archive")
 
 
 def apt(state: Path, folder: Path, *arguments: str) -> None:

@@ -168,7 +168,7 @@ TEST(reading_matches_strtod) {
         sprintf(text, "%.*e", (int)(i % 22), value);
         check_reading(text);
         /* Where long double is wider, this is exactly the midpoint of two neighbours. */
-        sprintf(text, "%.*Le", i % 16 ? 40 : 800, ((long double)value + nextafter(value, 0)) / 2);
+        sprintf(text, "%.*Le", i % 16 ? 40 : 800, value / 2.0L + nextafter(value, 0) / 2.0L);
         check_reading(text);
     }
     const char *malformed[] = {"", "-", ".", "e5", "1e", "1e+", "+-1"};

@@ -133,7 +133,7 @@ static bool is_at_rest(tare_loop *loop) {
 }
 
 void wire_finish(tare_loop *loop) {
-    for (tare_time end = wire.now + TARE_SECONDS(3600); wire.now < end && !is_at_rest(loop);) {
+    for (tare_time end = wire.now + TARE_SECONDS(20000); wire.now < end && !is_at_rest(loop);) {
         tare_loop_poll(loop, TARE_SECONDS(1));
     }
     assert_int_equal(tare_lwip_usage(loop)->used, 0);

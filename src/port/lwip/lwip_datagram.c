@@ -153,7 +153,8 @@ tare_status tare_lwip_open_endpoint(tare_loop *loop, const tare_address *address
     }
     self->port = tare_lwip_of(loop);
     self->pcb = udp_new_ip_type(IP_GET_TYPE(&ip));
-    status = tare_lwip_error(self->pcb ? udp_bind(self->pcb, &ip, address->port) : ERR_MEM);
+    status =
+        self->pcb ? tare_lwip_error(udp_bind(self->pcb, &ip, address->port)) : TARE_ERROR_EXHAUSTED;
     if (status != TARE_OK) {
         close_endpoint(&self->endpoint);
         return status;
