@@ -104,7 +104,19 @@ static void compare(const subject *what, size_t size) {
     }
 }
 
-int main(void) {
+/* Clears flags in the compiler's record of CPUID, as if this were a processor of 2013. */
+static void keep_only_avx2(void) {
+#ifdef __x86_64__
+    extern unsigned __cpu_model[4], __cpu_features2[2];
+    __cpu_model[3] &= ~(1U << 15);               /* AVX-512 */
+    __cpu_features2[0] = __cpu_features2[1] = 0; /* All that is newer, with SHA and VAES. */
+#endif
+}
+
+int main(int count, char **arguments) {
+    if (count > 1 && strcmp(arguments[1], "avx2") == 0) {
+        keep_only_avx2();
+    }
     bool sodium_has_gcm = sodium_init() >= 0 && crypto_aead_aes256gcm_is_available() &&
                           !crypto_aead_aes256gcm_beforenm(&sodium_gcm, key);
     const subject subjects[] = {

@@ -13,7 +13,8 @@
 
 TARE_BEGIN_DECLARATIONS
 
-/** What each seeding draws. These bytes must hold at least 256 bits of entropy. */
+/** What each seeding draws. These bytes must hold at least 256 bits of entropy. A source that gives
+ * one 32-bit word throughout counts as failed. */
 #define TARE_DRBG_ENTROPY_SIZE 48
 /** The most personalization or additional input. */
 #define TARE_DRBG_MAX_INPUT_SIZE 256

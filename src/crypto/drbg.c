@@ -1,5 +1,6 @@
 /* CTR_DRBG (SP 800-90A section 10.2.1). `counter` is the standard's V plus one: the next block. */
 #include "aes.h"
+#include "declassify.h"
 #include "xor.h"
 #include <tare/drbg.h>
 
@@ -53,12 +54,17 @@ static void update(tare_drbg *drbg, const uint8_t seed[SEED_SIZE]) {
     tare_wipe(state, sizeof state);
 }
 
+/* A dead hardware source reads as one word over and over. */
+static bool stuck(const uint8_t entropy[TARE_DRBG_ENTROPY_SIZE]) {
+    return tare_reveal(tare_secret_equal(entropy, entropy + 4, TARE_DRBG_ENTROPY_SIZE - 4));
+}
+
 tare_status tare_drbg_reseed(tare_drbg *drbg, tare_slice additional) {
     uint8_t entropy[TARE_DRBG_ENTROPY_SIZE], seed[SEED_SIZE];
     if (additional.size > TARE_DRBG_MAX_INPUT_SIZE) {
         return TARE_ERROR_RANGE;
     }
-    bool failed = tare_random_fill(drbg->entropy, entropy, sizeof entropy) != TARE_OK;
+    bool failed = tare_random_fill(drbg->entropy, entropy, sizeof entropy) || stuck(entropy);
     if (!failed) {
         derive(tare_slice_of(entropy, sizeof entropy), additional, seed);
         update(drbg, seed);

@@ -20,6 +20,6 @@ tare_status tare_blocks_finish_be32(tare_hash *hash, uint8_t *digest);
 #define TARE_NIST_HASH_OID(last) \
     { (const uint8_t *)"\x60\x86\x48\x01\x65\x03\x04\x02" last, 9 }
 
-tare_compress tare_sha256_portable, tare_sha256_thumb2, tare_sha256_shani;
+tare_compress tare_sha256_portable, tare_sha256_thumb2, tare_sha256_avx2, tare_sha256_shani;
 
 #endif

@@ -8,7 +8,9 @@ static void start(tare_hash *hash) {
 #if TARE_THUMB2
     tare_compress *kernel = tare_sha256_thumb2;
 #elif TARE_X86
-    tare_compress *kernel = tare_x86_has_sha() ? tare_sha256_shani : tare_sha256_portable;
+    tare_compress *kernel = tare_x86_has_sha()    ? tare_sha256_shani
+                            : tare_x86_has_avx2() ? tare_sha256_avx2
+                                                  : tare_sha256_portable;
 #else
     tare_compress *kernel = tare_sha256_portable;
 #endif

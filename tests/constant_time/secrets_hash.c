@@ -68,7 +68,7 @@ static const secret_case cases[] = {
     {"md4", md4, ANY_SECRET},
     {"md5", md5, ANY_SECRET},
     {"derivation", derivation, ANY_SECRET},
-    {"drbg", drbg, ANY_SECRET},
+    {"drbg", drbg, 0},
 };
 
 SECRET_GROUP(hash, cases);

@@ -53,7 +53,10 @@ TEST(without_entropy_it_gives_nothing) {
     assert_status(tare_drbg_init(&drbg, NULL, TARE_TEXT("")), TARE_ERROR_ENTROPY);
     assert_status(tare_drbg_init(&drbg, &source.random, TARE_TEXT("")), TARE_ERROR_ENTROPY);
     assert_status(tare_random_fill(&drbg.random, ours, 16), TARE_ERROR_ENTROPY);
-    source.rest.size = 48;
+    source.rest = tare_slice_of(memset(theirs, 0x55, 48), 48);
+    assert_status(tare_drbg_init(&drbg, &source.random, TARE_TEXT("")), TARE_ERROR_ENTROPY);
+    test_fill(&(uint64_t){2}, entropy, sizeof entropy);
+    source.rest = tare_slice_of(entropy, 48);
     assert_status(tare_drbg_init(&drbg, &source.random, tare_slice_of(ours, 257)),
                   TARE_ERROR_RANGE);
     assert_status(tare_random_fill(&drbg.random, ours, 16), TARE_ERROR_ENTROPY);

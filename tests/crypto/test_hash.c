@@ -1,6 +1,7 @@
 /* Links: crypto */
 #include "known_answers.h"
 
+#include "crypto/arch/x86_features.h"
 #include "crypto/constants.h"
 #include "crypto/hash_blocks.h"
 #include <openssl/evp.h>
@@ -75,18 +76,27 @@ TEST(identifiers_match_openssl) {
     }
 }
 
-TEST(the_portable_sha256_kernel_matches_openssl) {
+static void compare_sha256_kernel(tare_compress *kernel) {
     uint64_t seed = 2;
     uint8_t data[1000], ours[32], theirs[32];
     for (size_t size = 0; size < sizeof data; size += 37) {
         tare_hash hash = {.algorithm = &tare_sha256};
         test_fill(&seed, data, sizeof data);
-        tare_blocks_start(&hash, tare_sha256_initial, 32, tare_sha256_portable);
+        tare_blocks_start(&hash, tare_sha256_initial, 32, kernel);
         tare_hash_add(&hash, tare_slice_of(data + 1, size));
         assert_ok(tare_hash_finish(&hash, ours));
         assert_true(EVP_Digest(data + 1, size, theirs, NULL, EVP_sha256(), NULL));
         assert_memory_equal(ours, theirs, 32);
     }
+}
+
+TEST(every_sha256_kernel_matches_openssl) {
+    compare_sha256_kernel(tare_sha256_portable);
+#if TARE_X86
+    if (tare_x86_has_avx2()) {
+        compare_sha256_kernel(tare_sha256_avx2);
+    }
+#endif
 }
 
 TEST(md4_gives_the_values_of_rfc_1320) {
@@ -310,7 +320,7 @@ int main(void) {
         cmocka_unit_test(hashes_and_hmacs_match_openssl_at_every_size_and_split),
         cmocka_unit_test(hkdf_gives_rfc_5869_case_1),
         cmocka_unit_test(identifiers_match_openssl),
-        cmocka_unit_test(the_portable_sha256_kernel_matches_openssl),
+        cmocka_unit_test(every_sha256_kernel_matches_openssl),
         cmocka_unit_test(md4_gives_the_values_of_rfc_1320),
         cmocka_unit_test(shake_matches_openssl_however_it_is_read),
         cmocka_unit_test(keyed_blake2s_matches_openssl),

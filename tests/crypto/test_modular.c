@@ -98,6 +98,7 @@ TEST(shares_of_low_order_or_out_of_range_are_refused) {
     assert_memory_equal(ours, theirs, 256);
     share[0] = 1;
     assert_status(finish(share, 257), TARE_ERROR_PUBLIC_KEY);
+    assert_status(tare_job_step((tare_job *)workspace), TARE_ERROR_STATE);
     assert_status(finish(memset(share, 0xff, 256), 256), TARE_ERROR_PUBLIC_KEY);
     assert_status(finish(NULL, 0), TARE_ERROR_PUBLIC_KEY);
     assert_status(finish((const uint8_t *)"\1", 1), TARE_ERROR_PUBLIC_KEY);

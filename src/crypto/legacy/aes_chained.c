@@ -8,16 +8,28 @@
 static void unmap(uint32_t planes[8]) {
     uint32_t old[8];
     memcpy(old, planes, sizeof old);
+
+#pragma GCC unroll 8
     for (size_t p = 0; p < 8; p++) {
         planes[p] = old[(p + 2) % 8] ^ old[(p + 5) % 8] ^ old[(p + 7) % 8];
     }
 }
 
-/* MixColumns undoes itself after four times. */
+/* The inverse is MixColumns after adding 4(a + a'') to each byte a. */
 static void unmix_columns(uint32_t planes[8], unsigned round) {
-    for (unsigned i = 0; i < 3; i++) {
-        tare_aes_mix_columns(planes, round);
+    uint32_t sums[10] = {0};
+    for (size_t p = 0; p < 8; p++) {
+        sums[p + 2] =
+            planes[p] ^ (round % 2 ? neighbour(planes[p], 2, 2) : neighbour(planes[p], 2, 0));
     }
+    for (size_t p = 0; p < 2; p++) {
+        sums[p] ^= sums[p + 8], sums[p + 1] ^= sums[p + 8];
+        sums[p + 3] ^= sums[p + 8], sums[p + 4] ^= sums[p + 8];
+    }
+    for (size_t p = 0; p < 8; p++) {
+        planes[p] ^= sums[p];
+    }
+    tare_aes_mix_columns(planes, round);
 }
 
 static void decrypt_pair(const tare_aes *aes, uint8_t blocks[32]) {

@@ -79,7 +79,7 @@ static tare_status start_initiate(const tare_key_exchange *exchange, void *works
                                   tare_random *random, uint8_t *secret, uint8_t *share) {
     work *w = begin(exchange, workspace);
     w->share = share;
-    return draw_exponent(w, random, secret);
+    return tare_engine_started(w, draw_exponent(w, random, secret));
 }
 
 static tare_status start_respond(const tare_key_exchange *exchange, void *workspace,
@@ -88,8 +88,9 @@ static tare_status start_respond(const tare_key_exchange *exchange, void *worksp
     work *w = begin(exchange, workspace);
     w->share = share;
     w->shared = shared;
-    return accept_peer(w, peer_share) ? draw_exponent(w, random, (uint8_t *)w->table)
-                                      : TARE_ERROR_PUBLIC_KEY;
+    return tare_engine_started(w, accept_peer(w, peer_share)
+                                      ? draw_exponent(w, random, (uint8_t *)w->table)
+                                      : TARE_ERROR_PUBLIC_KEY);
 }
 
 static tare_status start_finish(const tare_key_exchange *exchange, void *workspace,
@@ -97,9 +98,9 @@ static tare_status start_finish(const tare_key_exchange *exchange, void *workspa
     work *w = begin(exchange, workspace);
     w->shared = shared;
     if (!accept_peer(w, peer_share)) {
-        return TARE_ERROR_PUBLIC_KEY;
+        return tare_engine_started(w, TARE_ERROR_PUBLIC_KEY);
     }
-    return set_exponent(w, secret) ? TARE_OK : TARE_ERROR_PRIVATE_KEY;
+    return tare_engine_started(w, set_exponent(w, secret) ? TARE_OK : TARE_ERROR_PRIVATE_KEY);
 }
 
 const tare_key_exchange tare_dh14_exchange = {

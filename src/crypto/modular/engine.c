@@ -17,20 +17,20 @@ static tare_status multiply(tare_engine *engine, size_t *budget) {
         *budget -= tare_min(*budget, words * words / 4);
         return engine->multiplier->multiply(engine->multiplier->user, product);
     }
-    size_t first = engine->row, end = first;
-    for (; end < words && *budget >= 2 * words; end += 2) {
+    size_t first = engine->row, last = first;
+    for (; last < words && *budget >= 2 * words; last += 2) {
         *budget -= 2 * words;
     }
     if (first == 0) {
         tare_big_set(engine->sum, words + 2, 0);
     }
 #if TARE_MONTGOMERY_64
-    tare_montgomery_64(engine->sum, product, first, end);
+    tare_montgomery_64(engine->sum, product, first, last);
 #else
-    tare_montgomery_32(engine->sum, product, first, end);
+    tare_montgomery_32(engine->sum, product, first, last);
 #endif
-    engine->row = (uint16_t)(end < words ? end : 0);
-    if (end < words) {
+    engine->row = (uint16_t)(last < words ? last : 0);
+    if (last < words) {
         return TARE_AGAIN;
     }
     tare_big_reduce_once(product->result, engine->sum, engine->sum[words], product->modulus, words);
@@ -60,6 +60,23 @@ static tare_status work_through_queue(tare_engine *engine) {
     return TARE_AGAIN;
 }
 
+static tare_status refuse(tare_job *job) {
+    (void)job;
+    return TARE_ERROR_STATE;
+}
+
+static void end(tare_engine *engine) {
+    tare_wipe(engine, engine->workspace_size);
+    engine->job.step = refuse;
+}
+
+tare_status tare_engine_started(void *workspace, tare_status status) {
+    if (status) {
+        end(workspace);
+    }
+    return status;
+}
+
 static tare_status step(tare_job *job) {
     tare_engine *engine = (tare_engine *)job;
     tare_status status = TARE_ERROR_STATE;
@@ -70,8 +87,7 @@ static tare_status step(tare_job *job) {
         status = engine->stage(engine);
     }
     if (status != TARE_AGAIN) {
-        tare_wipe(engine, engine->workspace_size);
-        job->step = step;
+        end(engine);
     }
     return status;
 }

@@ -43,6 +43,9 @@ struct tare_engine {
 void *tare_engine_start(void *workspace, size_t size, const tare_modular_multiplier *multiplier,
                         tare_engine_stage *first);
 
+/* Ends the job, unless `status` is TARE_OK, so that one whose start failed cannot be stepped. */
+TARE_MUST_USE tare_status tare_engine_started(void *workspace, tare_status status);
+
 /* For a stage to return. */
 static inline tare_status tare_engine_then(tare_engine *engine, tare_engine_stage *stage) {
     engine->stage = stage;

@@ -70,8 +70,8 @@ tare_status tare_rsa_start_encrypt(void *workspace, tare_random *random,
                                    const tare_rsa_oaep *oaep, tare_slice plaintext,
                                    tare_span *ciphertext) {
     tare_rsa_work *work = workspace;
-    tare_status status = oaep->hash ? tare_rsa_begin_public(workspace, multiplier, public_key, NULL)
-                                    : TARE_ERROR_ARGUMENT;
+    tare_status status =
+        oaep->hash ? tare_rsa_begin_public(workspace, multiplier, public_key) : TARE_ERROR_ARGUMENT;
     if (status) {
         return status;
     }
@@ -80,9 +80,11 @@ tare_status tare_rsa_start_encrypt(void *workspace, tare_random *random,
     work->result = ciphertext;
     hash_label(work, oaep, encode);
     if (plaintext.size > longest_plaintext(work)) {
-        return TARE_ERROR_RANGE;
+        status = TARE_ERROR_RANGE;
+    } else if (ciphertext->size < work->public_key.modulus.size) {
+        status = TARE_ERROR_SPACE;
     }
-    return ciphertext->size < work->public_key.modulus.size ? TARE_ERROR_SPACE : TARE_OK;
+    return tare_engine_started(work, status);
 }
 
 /* All ones if the byte is zero. */
@@ -129,7 +131,7 @@ tare_status tare_rsa_start_decrypt(void *workspace, tare_random *random, const t
                                    tare_span *plaintext) {
     tare_rsa_work *work = workspace;
     tare_status status =
-        oaep->hash ? tare_rsa_begin_private(workspace, key, random, NULL) : TARE_ERROR_ARGUMENT;
+        oaep->hash ? tare_rsa_begin_private(workspace, key, random) : TARE_ERROR_ARGUMENT;
     if (status) {
         return status;
     }
@@ -139,5 +141,6 @@ tare_status tare_rsa_start_decrypt(void *workspace, tare_random *random, const t
     memcpy(work->encoded, ciphertext.data, ciphertext.size);
     work->result = plaintext;
     hash_label(work, oaep, decrypt);
-    return plaintext->size < longest_plaintext(work) ? TARE_ERROR_SPACE : TARE_OK;
+    return tare_engine_started(work, plaintext->size < longest_plaintext(work) ? TARE_ERROR_SPACE
+                                                                               : TARE_OK);
 }

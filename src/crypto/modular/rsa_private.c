@@ -107,13 +107,12 @@ tare_status tare_rsa_key_init(tare_rsa_key *key, tare_slice der) {
     return status;
 }
 
-tare_status tare_rsa_begin_private(void *workspace, const tare_rsa_key *key, tare_random *random,
-                                   tare_engine_stage *first) {
+tare_status tare_rsa_begin_private(void *workspace, const tare_rsa_key *key, tare_random *random) {
     if (!key->words) {
         return TARE_ERROR_PRIVATE_KEY;
     }
     tare_rsa_work *work =
-        tare_engine_start(workspace, key->key.workspace_size, key->multiplier, first);
+        tare_engine_start(workspace, key->key.workspace_size, key->multiplier, NULL);
     work->key = key;
     work->random = random;
     work->engine.sum = number(work, SUM);

@@ -67,9 +67,9 @@ static uint32_t *number(tare_rsa_work *work, size_t index) {
 }
 
 tare_status tare_rsa_begin_public(void *workspace, const tare_modular_multiplier *multiplier,
-                                  tare_slice public_key, tare_engine_stage *first) {
+                                  tare_slice public_key) {
     tare_rsa_work *work =
-        tare_engine_start(workspace, TARE_RSA_PUBLIC_WORKSPACE_SIZE, multiplier, first);
+        tare_engine_start(workspace, TARE_RSA_PUBLIC_WORKSPACE_SIZE, multiplier, NULL);
     work->encoded = (uint8_t *)number(work, 3);
     work->engine.sum = number(work, 4);
     return tare_rsa_parse_public(&work->public_key, public_key);

@@ -111,7 +111,7 @@ static tare_status start_verify(const tare_verifier *verifier, void *workspace,
                                 tare_slice public_key, const tare_signed_message *message,
                                 tare_slice signature) {
     tare_rsa_work *work = workspace;
-    tare_status status = tare_rsa_begin_public(workspace, verifier->context, public_key, NULL);
+    tare_status status = tare_rsa_begin_public(workspace, verifier->context, public_key);
     if (status) {
         return status;
     }
@@ -155,7 +155,7 @@ static tare_status encode(tare_engine *engine) {
 tare_status tare_rsa_start_sign(const tare_signing_key *key, void *workspace, tare_random *random,
                                 const tare_signed_message *message, uint8_t *signature) {
     tare_rsa_work *work = workspace;
-    tare_status status = tare_rsa_begin_private(workspace, (const tare_rsa_key *)key, random, NULL);
+    tare_status status = tare_rsa_begin_private(workspace, (const tare_rsa_key *)key, random);
     if (status) {
         return status;
     }

@@ -40,12 +40,12 @@ typedef struct tare_rsa_work {
     uint32_t numbers[];
 } tare_rsa_work;
 
-/* These begin a job, whose first stage is `first`. */
+/* These begin a job, which has no stage yet. */
 TARE_MUST_USE tare_status tare_rsa_begin_public(void *workspace,
                                                 const tare_modular_multiplier *multiplier,
-                                                tare_slice public_key, tare_engine_stage *first);
+                                                tare_slice public_key);
 TARE_MUST_USE tare_status tare_rsa_begin_private(void *workspace, const tare_rsa_key *key,
-                                                 tare_random *random, tare_engine_stage *first);
+                                                 tare_random *random);
 
 /* Whether `bytes` is as long as the modulus and below it. */
 bool tare_rsa_in_range(const tare_rsa_work *work, tare_slice bytes);
