@@ -1,4 +1,6 @@
 /* Sealing has 13 bytes of associated data, as a TLS 1.2 record does, and leaves out key set-up. */
+#include "bench.h"
+
 #include "known_value.h"
 
 #include <tare/aead.h>

@@ -1,3 +1,5 @@
+#include "bench.h"
+
 #include "known_value.h"
 
 #include <tare/drbg.h>

@@ -1,4 +1,6 @@
 /* ML-KEM-768, and group 14, which has the same three steps. */
+#include "bench.h"
+
 #include "known_value.h"
 
 #include <tare/mlkem.h>

@@ -2,8 +2,6 @@
 #ifndef KNOWN_VALUE_H
 #define KNOWN_VALUE_H
 
-#include "bench.h"
-
 #include <tare/random.h>
 
 /* Whether `bytes` begins with these eight. */
