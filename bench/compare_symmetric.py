@@ -17,7 +17,7 @@ OPENSSL_AVX2 = ":~0x600e0230000"
 def measure(program: Path, masked: bool) -> dict[tuple[str, int], dict[str, float]]:
     command = ["env", f"OPENSSL_ia32cap={OPENSSL_AVX2}", str(program), "avx2"]
     times: dict[tuple[str, int], dict[str, float]] = defaultdict(dict)
-    for line in subprocess.check_output(command if masked else [program], text=True).splitlines():
+    for line in subprocess.check_output(command if masked else program, text=True).splitlines():
         name, size, library, nanoseconds = line.split()
         times[name, int(size)][library] = float(nanoseconds) / 1000
     return times

@@ -169,7 +169,7 @@ bool tare_mlkem_add_decoded(tare_polynomial result, const uint8_t *bytes, unsign
         }
         uint32_t value = tare_barrier32(pending & ((1U << bits) - 1));
         excess |= Q - 1 - value;
-        value = bits == 12 ? value : (value * Q + (1U << (bits - 1))) >> bits;
+        value = bits == 12 ? value : (value * Q + (1U << bits >> 1)) >> bits;
         result[i] = (int16_t)(result[i] + (int32_t)value);
         pending >>= bits;
         count -= bits;

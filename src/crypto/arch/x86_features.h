@@ -30,8 +30,9 @@ static inline bool tare_x86_has_aes(void) {
 #endif
 
 static inline bool tare_x86_has_vaes(void) {
-    return tare_x86_has_aes() && tare_x86_has_avx512() && __builtin_cpu_supports("vpclmulqdq") &&
-           TARE_X86_SUPPORTS_RECENT("vaes");
+    bool vaes = TARE_X86_SUPPORTS_RECENT("vaes");
+    return vaes && tare_x86_has_aes() && tare_x86_has_avx512() &&
+           __builtin_cpu_supports("vpclmulqdq");
 }
 
 static inline bool tare_x86_has_sha(void) {
