@@ -10,7 +10,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils, x25519
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from boards import BOARDS, Build, execute
-from support import SOAK, need
+from count import CASES, count
+from support import ROOT, SOAK, need
 
 PROGRAMS = Path("tests/firmware")
 LEVELS = [(board, level) for board in BOARDS for level in ("-O2", "-Os")
@@ -64,9 +65,9 @@ def test_curves_are_right_and_take_the_same_instructions_for_any_secret(board, l
     build, program = compiled(board, level, "curve_operations", 600 if SOAK else 60)
     counts = defaultdict(list)
     for line in build.run(program, 600).strip().splitlines():
-        subject, operation, count, *texts = line.split()
+        subject, operation, instructions, *texts = line.split()
         values = [bytes.fromhex(text) for text in texts]
-        counts[subject, operation].append(count)
+        counts[subject, operation].append(instructions)
         if operation == "respond":
             check_exchange(*values)
         elif operation == "sign":
@@ -76,6 +77,16 @@ def test_curves_are_right_and_take_the_same_instructions_for_any_secret(board, l
     assert len(counts) >= 40 and all(len(seen) >= 4 for seen in counts.values())
     assert (("assembly", "multiply") in counts) == (board != "xtensa")
     assert {subject for (subject, _), seen in counts.items() if len(set(seen)) > 1} == {"planted"}
+
+
+def test_curves_keep_every_step_short_on_cortex_m4():
+    need(BOARDS["cortex-m4"].prefix + "gcc")
+    need(BOARDS["cortex-m4"].emulator[0])
+    files = [CASES / "bench_exchange.c", CASES / "bench_signature.c",
+             ROOT / PROGRAMS / "bench_long_messages.c"]
+    rows = count(Build("cortex-m4", "-Os"), files)
+    assert len(rows) > 20
+    assert {name: row for name, row in rows.items() if row["longest_step"] >= 90_000} == {}
 
 
 def address_registers(instruction):

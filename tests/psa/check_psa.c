@@ -206,11 +206,11 @@ TEST(rsa_works_with_both_paddings) {
     psa_set_key_bits(&attributes, 1024);
     assert_int_equal(psa_generate_key(&attributes, &identifier), 0);
     assert_status(tare_psa_key_init(&key, identifier, tare_span_of(public_key, 160)),
-                  TARE_ERROR_UNSUPPORTED);
+                  TARE_ERROR_KEY_SIZE);
     assert_int_equal(psa_export_public_key(identifier, public_key, sizeof public_key, &size), 0);
     assert_status(verify(&tare_psa_rsa_verifier, tare_slice_of(public_key, size), message,
                          tare_slice_of(public_key, 128)),
-                  TARE_ERROR_UNSUPPORTED);
+                  TARE_ERROR_KEY_SIZE);
     psa_destroy_key(identifier);
 }
 

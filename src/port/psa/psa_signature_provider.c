@@ -27,6 +27,12 @@ static psa_algorithm_t hash_from(const tare_hash_algorithm *hash) {
     return tare_slice_equal(oid, TARE_TEXT("\x2b\x0e\x03\x02\x1a")) ? PSA_ALG_SHA_1 : 0;
 }
 
+/* The same moduli as the library's own RSA takes. */
+static bool size_is_allowed(const psa_key_attributes_t *attributes) {
+    size_t bits = psa_get_key_bits(attributes);
+    return !PSA_KEY_TYPE_IS_RSA(psa_get_key_type(attributes)) || (bits >= 2048 && bits <= 4096);
+}
+
 static tare_status verify_digest(const operation *work, tare_slice digest) {
     psa_key_attributes_t attributes =
         volatile_key(work->type, PSA_KEY_USAGE_VERIFY_HASH, work->algorithm);
@@ -36,17 +42,19 @@ static tare_status verify_digest(const operation *work, tare_slice digest) {
     if (status) {
         return status_from_psa(status, TARE_ERROR_PUBLIC_KEY);
     }
-    /* The library's own RSA refuses a short modulus, so this must too. */
-    if (work->type == PSA_KEY_TYPE_RSA_PUBLIC_KEY &&
-        (psa_get_key_attributes(key, &attributes) || psa_get_key_bits(&attributes) < 2048)) {
-        status = PSA_ERROR_NOT_SUPPORTED;
-    } else {
+    tare_status verdict =
+        status_from_psa(psa_get_key_attributes(key, &attributes), TARE_ERROR_PROVIDER);
+    if (!verdict && !size_is_allowed(&attributes)) {
+        verdict = TARE_ERROR_KEY_SIZE;
+    }
+    if (!verdict) {
         status = psa_verify_hash(key, work->algorithm, digest.data, digest.size,
                                  work->signature.data, work->signature.size);
+        verdict = status_from_psa(status, TARE_ERROR_SIGNATURE);
     }
     psa_reset_key_attributes(&attributes);
     psa_destroy_key(key);
-    return status_from_psa(status, TARE_ERROR_SIGNATURE);
+    return verdict;
 }
 
 static tare_status sign_digest(const operation *work, tare_slice digest) {
@@ -131,7 +139,7 @@ static uint8_t kind_of(psa_key_type_t type, size_t bits) {
     if (type == PSA_KEY_TYPE_ECC_KEY_PAIR(PSA_ECC_FAMILY_SECP_R1)) {
         return bits == 256 ? TARE_KEY_P256 : bits == 384 ? TARE_KEY_P384 : 0;
     }
-    return type == PSA_KEY_TYPE_RSA_KEY_PAIR && bits >= 2048 && bits <= 4096 ? TARE_KEY_RSA : 0;
+    return type == PSA_KEY_TYPE_RSA_KEY_PAIR ? TARE_KEY_RSA : 0;
 }
 
 tare_status tare_psa_key_init(tare_psa_key *key, uint32_t identifier, tare_span public_key) {
@@ -139,6 +147,10 @@ tare_status tare_psa_key_init(tare_psa_key *key, uint32_t identifier, tare_span 
     psa_status_t status = psa_get_key_attributes(identifier, &attributes);
     size_t bits = psa_get_key_bits(&attributes), size = 0;
     uint8_t kind = kind_of(psa_get_key_type(&attributes), bits);
+    if (!status && !size_is_allowed(&attributes)) {
+        psa_reset_key_attributes(&attributes);
+        return TARE_ERROR_KEY_SIZE;
+    }
     if (!status && !kind) {
         status = PSA_ERROR_NOT_SUPPORTED;
     } else if (!status && !(psa_get_key_usage_flags(&attributes) & PSA_KEY_USAGE_SIGN_HASH)) {
