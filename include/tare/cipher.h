@@ -3,8 +3,8 @@
  * message, use aead.h. Time depends on sizes alone, and no table is indexed by a secret.
  *
  * Everywhere, `output` is the same memory as the input or does not overlap it. No call here
- * yields: on a Cortex-M4, give one step of the loop about 1 KiB of AES-CTR, 512 bytes of CMAC or
- * 4 KiB of ChaCha20. Wipe keys with `tare_wipe`.
+ * yields: on a Cortex-M4, give one step of the loop about 512 bytes of AES-CTR, 256 bytes of CMAC
+ * or 4 KiB of ChaCha20. Wipe keys with `tare_wipe`.
  * @ingroup crypto
  */
 #ifndef TARE_CIPHER_H

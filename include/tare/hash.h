@@ -3,7 +3,7 @@
  * that is not named is not linked.
  *
  * Time depends on sizes alone. A Cortex-M4 spends about 32 instructions a byte on SHA-256 and up
- * to 110 on the others, so code on the loop adds long input in pieces.
+ * to 160 on the others, so code on the loop adds long input in pieces.
  * @ingroup crypto
  */
 #ifndef TARE_HASH_H

@@ -3,8 +3,7 @@
  * NTLMv2, AES-CBC for OPC UA and AES-CFB for SNMPv3. Use them for nothing else.
  *
  * `output` is the same memory as the input or does not overlap it. `iv` is updated, so that a
- * long message can go in pieces of whole blocks: about 512 bytes a loop step on a Cortex-M4, and
- * half that to decrypt CBC.
+ * long message can go in pieces of whole blocks: about 256 bytes a loop step on a Cortex-M4.
  * @ingroup crypto
  */
 #ifndef TARE_LEGACY_CRYPTO_H

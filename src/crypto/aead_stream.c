@@ -4,8 +4,6 @@
 #include "declassify.h"
 #include <string.h>
 
-enum { BEGIN, ASSOCIATED, AUTHENTICATE, DECRYPT };
-
 static tare_status conclude(tare_aead_job *job, const tare_stream_mode *mode) {
     uint8_t tag[16];
     if (job->tag) {
@@ -23,22 +21,22 @@ tare_status tare_stream_step(tare_aead_job *job, const tare_stream_mode *mode, s
     if (job->whole) {
         budget = 2 * TARE_AEAD_LONG_SLICE + 128;
     }
-    if (job->phase == BEGIN) {
+    if (job->phase == TARE_PHASE_BEGIN) {
         if (job->input.size > mode->longest_text) {
             return TARE_ERROR_RANGE;
         }
         mode->begin(job);
-        job->phase = ASSOCIATED;
+        job->phase = TARE_PHASE_ASSOCIATED;
     }
     while (status == TARE_AGAIN) {
-        tare_slice data = job->phase == ASSOCIATED ? job->associated : job->input;
-        unsigned sealing = job->tag && job->phase == AUTHENTICATE;
+        tare_slice data = job->phase == TARE_PHASE_ASSOCIATED ? job->associated : job->input;
+        unsigned sealing = job->tag && job->phase == TARE_PHASE_AUTHENTICATE;
         size_t size = tare_min(data.size - job->done, budget >> sealing & ~(size_t)63);
         if (size) {
-            if (sealing || job->phase == DECRYPT) {
+            if (sealing || job->phase == TARE_PHASE_DECRYPT) {
                 mode->crypt(job, size);
             }
-            if (job->phase != DECRYPT) {
+            if (job->phase != TARE_PHASE_DECRYPT) {
                 mode->absorb(job, (sealing ? job->output : data.data) + job->done, size);
             }
             job->done += size;
@@ -47,8 +45,8 @@ tare_status tare_stream_step(tare_aead_job *job, const tare_stream_mode *mode, s
         if (job->done < data.size) {
             break;
         }
-        if (job->phase != ASSOCIATED) {
-            status = job->phase == DECRYPT ? TARE_OK : conclude(job, mode);
+        if (job->phase != TARE_PHASE_ASSOCIATED) {
+            status = job->phase == TARE_PHASE_DECRYPT ? TARE_OK : conclude(job, mode);
         }
         job->phase++;
         job->done = 0;

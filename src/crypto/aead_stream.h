@@ -8,6 +8,9 @@
 /* What a slice holds when the work is cheap or nobody waits: it stays in cache between passes. */
 #define TARE_AEAD_LONG_SLICE 16384U
 
+/* The values of tare_aead_job.phase. Sealing encrypts while it authenticates. */
+enum { TARE_PHASE_BEGIN, TARE_PHASE_ASSOCIATED, TARE_PHASE_AUTHENTICATE, TARE_PHASE_DECRYPT };
+
 typedef struct tare_stream_mode {
     void (*begin)(tare_aead_job *job);
     /* Within the associated data, and within the text, only the last piece is not a multiple of 64

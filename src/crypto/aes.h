@@ -44,6 +44,9 @@ typedef void tare_ghash_kernel(uint32_t sum[4], const uint32_t key[4], const uin
                                size_t blocks);
 tare_ghash_kernel tare_ghash_portable, tare_ghash_thumb2, tare_aes_ni_ghash, tare_aes_vaes_ghash;
 
+/* Encrypts and hashes one or more groups of 128 bytes, from `job->done`. */
+void tare_aes_ni_seal(tare_aead_job *job, uint32_t counter, size_t groups);
+
 /* Multiplies by x in CMAC's field (RFC 4493 section 2.3). */
 void tare_cmac_double(uint8_t block[16]);
 /* Finishes with the first subkey already made. */

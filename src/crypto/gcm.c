@@ -5,6 +5,8 @@
 #include "multiply.h"
 #include "xor.h"
 
+#define LONGEST_TEXT (((uint64_t)1 << 36) - 32)
+
 static const uint8_t zeros[16] = {0};
 
 void tare_gcm_set_key(tare_aead *aead, const uint8_t *key, unsigned kernel) {
@@ -67,9 +69,13 @@ static void absorb(tare_aead_job *job, const uint8_t *data, size_t size) {
     }
 }
 
+static void crypt_at(tare_aead_job *job, size_t start, size_t size) {
+    tare_aes_ctr32(&job->aead->key.gcm.aes, job->nonce, 2 + (uint32_t)(start / 16),
+                   job->input.data + start, job->output + start, size);
+}
+
 static void crypt(tare_aead_job *job, size_t size) {
-    tare_aes_ctr32(&job->aead->key.gcm.aes, job->nonce, 2 + (uint32_t)(job->done / 16),
-                   job->input.data + job->done, job->output + job->done, size);
+    crypt_at(job, job->done, size);
 }
 
 static void end(tare_aead_job *job, uint8_t tag[16]) {
@@ -83,13 +89,37 @@ static void end(tare_aead_job *job, uint8_t tag[16]) {
     }
 }
 
+#if TARE_X86
+/* Hashes as it encrypts, which leaves the driver's second pass only the associated data. */
+static void crypt_and_absorb(tare_aead_job *job, size_t size) {
+    size_t joint = size < 256 ? 0 : size / 128 * 128, start = job->done + joint;
+    if (joint) {
+        tare_aes_ni_seal(job, 2 + (uint32_t)(job->done / 16), joint / 128);
+    }
+    crypt_at(job, start, size - joint);
+    absorb(job, job->output + start, size - joint);
+}
+
+static void absorb_associated(tare_aead_job *job, const uint8_t *data, size_t size) {
+    if (job->phase == TARE_PHASE_ASSOCIATED) {
+        absorb(job, data, size);
+    }
+}
+#endif
+
 static tare_status step(tare_aead_job *job) {
-    static const tare_stream_mode mode = {begin, absorb, crypt, end, ((uint64_t)1 << 36) - 32};
+    static const tare_stream_mode mode = {begin, absorb, crypt, end, LONGEST_TEXT};
     const tare_aes *aes = &job->aead->key.gcm.aes;
+#if TARE_X86
+    static const tare_stream_mode joint = {begin, absorb_associated, crypt_and_absorb, end,
+                                           LONGEST_TEXT};
+    if (aes->kernel) {
+        return tare_stream_step(job, job->tag && aes->kernel == TARE_AES_NI ? &joint : &mode,
+                                2 * TARE_AEAD_LONG_SLICE + 1024);
+    }
+#endif
     /* A Cortex-M4 spends about 8 instructions a byte on each round. */
-    size_t sliced_budget = aes->rounds == 10 ? 1024 : 768;
-    return tare_stream_step(job, &mode,
-                            aes->kernel ? 2 * TARE_AEAD_LONG_SLICE + 1024 : sliced_budget);
+    return tare_stream_step(job, &mode, aes->rounds == 10 ? 1024 : 768);
 }
 
 const tare_aead_algorithm tare_aes128_gcm = {

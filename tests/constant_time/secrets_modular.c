@@ -1,14 +1,19 @@
 #include "harness.h"
 
 #include "../../bench/cases/sample_rsa_key.h"
+#include "crypto/arch/x86_features.h"
 #include "crypto/modular/big_number.h"
 #include <tare/rsa.h>
+
+#if TARE_X86
+#include <valgrind/valgrind.h>
+#endif
 
 static uint64_t workspace[TARE_DH14_WORKSPACE_SIZE / 8];
 static uint8_t input[256], output[TARE_RSA_MAX_PRIVATE_KEY_SIZE];
 static tare_rsa_key key;
 
-/* The 32-bit kernel, which the host would not otherwise run. */
+/* The kernels that valgrind would not otherwise run. It can run ADX, but hides it from CPUID. */
 static bool montgomery(void) {
     uint32_t a[32], modulus[32], sum[34] = {0};
     secret_fill(input, 256);
@@ -17,6 +22,11 @@ static bool montgomery(void) {
     modulus[0] |= 1;
     tare_modular_product product = {a, a, modulus, modulus, tare_big_inverse(modulus[0]), 32};
     tare_montgomery_32(sum, &product, 0, 32);
+#if TARE_X86
+    if (RUNNING_ON_VALGRIND && tare_x86_has_avx2()) {
+        tare_montgomery_adx(memset(sum, 0, sizeof sum), &product, 0, 32);
+    }
+#endif
     tare_big_write(output, 132, sum);
     secret_publish(output, 132);
     return true;

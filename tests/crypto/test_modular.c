@@ -2,6 +2,7 @@
 #include "engine_model.h"
 #include "random_sources.h"
 
+#include "crypto/arch/x86_features.h"
 #include "crypto/modular/big_number.h"
 
 static _Alignas(8) uint8_t workspace[TARE_DH14_WORKSPACE_SIZE];
@@ -21,11 +22,15 @@ TEST(every_kernel_matches_openssl_on_carries) {
 #if TARE_MONTGOMERY_64
         tare_montgomery_64,
 #endif
+#if TARE_X86
+        tare_x86_has_adx() ? tare_montgomery_adx : NULL,
+#endif
     };
     uint64_t seed = 1;
     uint32_t a[128], b[128], modulus[128], expected[128], result[128], sum[130];
     for (size_t round = 0; round < test_rounds(400, 100000); round++) {
-        size_t words = 32 + round % 49 * 2, split = test_random(&seed) % words / 2 * 2;
+        size_t words = 32 + (round % 2 ? round % 49 * 2 : round % 7 * 16),
+               split = test_random(&seed) % words / 2 * 2;
         fill_for_carries(&seed, a, words);
         fill_for_carries(&seed, b, words);
         fill_for_carries(&seed, modulus, words);
@@ -37,7 +42,7 @@ TEST(every_kernel_matches_openssl_on_carries) {
         tare_modular_product product = {expected,       a, b, modulus, tare_big_inverse(modulus[0]),
                                         (uint16_t)words};
         model_product(&product);
-        for (size_t k = 0; k < COUNT(kernels); k++) {
+        for (size_t k = 0; k < COUNT(kernels) && kernels[k] && (k < 2 || words % 16 == 0); k++) {
             tare_big_set(sum, words + 2, 0);
             kernels[k](sum, &product, 0, split);
             kernels[k](sum, &product, split, words);

@@ -28,6 +28,24 @@ typedef __m128i vector;
 
 #include "gcm_x86.inc"
 
+/* Each group is hashed while the next is encrypted, since the two use different units. */
+KERNEL void tare_aes_ni_seal(tare_aead_job *job, uint32_t counter, size_t groups) {
+    const tare_aes *aes = &job->aead->key.gcm.aes;
+    const uint8_t *input = job->input.data + job->done;
+    uint8_t *output = job->output + job->done;
+    vector counters = first_counters(job->nonce, counter);
+    vector hash = LOAD(job->state.gcm.sum);
+    vector powers[8];
+    make_powers(powers, LOAD(job->aead->key.gcm.hash_key));
+    ctr_group(aes, &counters, input, output, 8);
+    for (; groups > 1; groups--, input += 128, output += 128) {
+        hash = hash_group(hash, powers, output, 8);
+        ctr_group(aes, &counters, input + 128, output + 128, 8);
+    }
+    STORE(job->state.gcm.sum, hash_group(hash, powers, output, 8));
+    tare_wipe(powers, sizeof powers);
+}
+
 /* With four equal columns, ShiftRows changes nothing. */
 KERNEL uint32_t tare_aes_ni_substitute_word(uint32_t word) {
     return (uint32_t)_mm_cvtsi128_si32(AES_LAST(_mm_set1_epi32((int)word), _mm_setzero_si128()));

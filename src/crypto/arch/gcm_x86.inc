@@ -30,11 +30,15 @@ static KERNEL inline __attribute__((always_inline)) void ctr_group(const tare_ae
     }
 }
 
-KERNEL void NAME(ctr)(const tare_aes *aes, const uint8_t nonce[12], uint32_t counter,
-                      const uint8_t *input, uint8_t *output, size_t blocks) {
+static KERNEL inline vector first_counters(const uint8_t nonce[12], uint32_t counter) {
     __m128i first = _mm_set_epi32((int)tare_load_be32(nonce), (int)tare_load_be32(nonce + 4),
                                   (int)tare_load_be32(nonce + 8), (int)counter);
-    vector counters = ADD32(broadcast(first), LANE_NUMBERS);
+    return ADD32(broadcast(first), LANE_NUMBERS);
+}
+
+KERNEL void NAME(ctr)(const tare_aes *aes, const uint8_t nonce[12], uint32_t counter,
+                      const uint8_t *input, uint8_t *output, size_t blocks) {
+    vector counters = first_counters(nonce, counter);
     size_t done = 0;
     for (; blocks - done >= 8 * LANES; done += 8 * LANES) {
         ctr_group(aes, &counters, input + 16 * done, output + 16 * done, 8);
@@ -84,6 +88,13 @@ hash_group(__m128i hash, const vector *powers, const uint8_t *data, size_t ways)
     return fold(reduce(sum));
 }
 
+static KERNEL inline void make_powers(vector powers[8], vector lowest) {
+    powers[0] = lowest;
+    for (size_t i = 1; i < 8; i++) {
+        powers[i] = multiply(powers[i / 2], broadcast(first_lane(powers[(i - 1) / 2])));
+    }
+}
+
 KERNEL void NAME(ghash)(uint32_t sum[4], const uint32_t key[4], const uint8_t *data,
                         size_t blocks) {
     __m128i hash = _mm_loadu_si128((const __m128i *)(const void *)sum);
@@ -95,10 +106,8 @@ KERNEL void NAME(ghash)(uint32_t sum[4], const uint32_t key[4], const uint8_t *d
 #endif
     /* The keys hold no powers, to stay small. Making them pays only on longer input. */
     if (blocks >= 16 * LANES) {
-        vector powers[8] = {single};
-        for (size_t i = 1; i < 8; i++) {
-            powers[i] = multiply(powers[i / 2], broadcast(first_lane(powers[(i - 1) / 2])));
-        }
+        vector powers[8];
+        make_powers(powers, single);
         for (; blocks >= 8 * LANES; blocks -= 8 * LANES, data += 8 * sizeof(vector)) {
             hash = hash_group(hash, powers, data, 8);
         }

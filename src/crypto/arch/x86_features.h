@@ -22,7 +22,7 @@ static inline bool tare_x86_has_aes(void) {
            __builtin_cpu_supports("sse4.1");
 }
 
-/* Older compilers cannot ask for these two. Every processor with VPCLMULQDQ has both. */
+/* Older compilers cannot ask for VAES, ADX or SHA. Every processor with VPCLMULQDQ has them. */
 #if __GNUC__ >= 11 || (defined(__clang__) && __clang_major__ >= 19)
 #define TARE_X86_SUPPORTS_RECENT(name) __builtin_cpu_supports(name)
 #else
@@ -33,6 +33,10 @@ static inline bool tare_x86_has_vaes(void) {
     bool vaes = TARE_X86_SUPPORTS_RECENT("vaes");
     return vaes && tare_x86_has_aes() && tare_x86_has_avx512() &&
            __builtin_cpu_supports("vpclmulqdq");
+}
+
+static inline bool tare_x86_has_adx(void) {
+    return tare_x86_has_avx2() && TARE_X86_SUPPORTS_RECENT("adx");
 }
 
 static inline bool tare_x86_has_sha(void) {

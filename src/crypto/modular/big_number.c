@@ -22,24 +22,48 @@ void tare_big_write(uint8_t *bytes, size_t size, const uint32_t *number) {
     }
 }
 
+#if TARE_MONTGOMERY_64
+TARE_INLINE uint64_t load(const uint32_t *pair) {
+    uint64_t value;
+    memcpy(&value, pair, sizeof value);
+    return value;
+}
+
+TARE_INLINE void store(uint32_t *pair, uint64_t value) {
+    memcpy(pair, &value, sizeof value);
+}
+
+#endif
+
+/* a + ((b & mask) ^ flip), and one more if `flip` is all ones. */
+TARE_INLINE uint32_t add(uint32_t *result, const uint32_t *a, const uint32_t *b, uint32_t mask,
+                         uint32_t flip, size_t words) {
+    uint32_t carry = flip & 1;
+    mask = tare_barrier32(mask);
+#if TARE_MONTGOMERY_64
+    /* A load of 64 bits stalls on two recent stores of 32. */
+    for (size_t i = 0; i < words; i += 2) {
+        uint64_t term = (load(b + i) & mask * 0x100000001U) ^ flip * 0x100000001U;
+        tare_uint128 sum = (tare_uint128)load(a + i) + term + carry;
+        store(result + i, (uint64_t)sum);
+        carry = (uint32_t)(sum >> 64);
+    }
+#else
+    for (size_t i = 0; i < words; i++) {
+        result[i] = tare_add_carry(a[i], (b[i] & mask) ^ flip, &carry);
+    }
+#endif
+    return carry;
+}
+
 uint32_t tare_big_add(uint32_t *result, const uint32_t *a, const uint32_t *b, uint32_t mask,
                       size_t words) {
-    uint32_t carry = 0;
-    mask = tare_barrier32(mask);
-    for (size_t i = 0; i < words; i++) {
-        result[i] = tare_add_carry(a[i], b[i] & mask, &carry);
-    }
-    return carry;
+    return add(result, a, b, mask, 0, words);
 }
 
 uint32_t tare_big_subtract(uint32_t *result, const uint32_t *a, const uint32_t *b, uint32_t mask,
                            size_t words) {
-    uint32_t carry = 1;
-    mask = tare_barrier32(mask);
-    for (size_t i = 0; i < words; i++) {
-        result[i] = tare_add_carry(a[i], ~(b[i] & mask), &carry);
-    }
-    return carry ^ 1;
+    return add(result, a, b, mask, UINT32_MAX, words) ^ 1;
 }
 
 void tare_big_reduce_once(uint32_t *result, const uint32_t *number, uint32_t top,
@@ -97,16 +121,6 @@ void tare_montgomery_32(uint32_t *sum, const tare_modular_product *product, size
 }
 
 #if TARE_MONTGOMERY_64
-TARE_INLINE uint64_t load(const uint32_t *pair) {
-    uint64_t value;
-    memcpy(&value, pair, sizeof value);
-    return value;
-}
-
-TARE_INLINE void store(uint32_t *pair, uint64_t value) {
-    memcpy(pair, &value, sizeof value);
-}
-
 /* The low half of a * b + c + *carry; the high half becomes the carry. */
 TARE_INLINE uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c, uint64_t *carry) {
     tare_uint128 sum = (tare_uint128)a * b + c + *carry;

@@ -1,4 +1,5 @@
-/* Numbers as 32-bit words from the least significant. Time depends on the word count alone. */
+/* Numbers as 32-bit words from the least significant. Time depends on the word count alone,
+ * and arithmetic needs that count even. */
 #ifndef TARE_CRYPTO_BIG_NUMBER_H
 #define TARE_CRYPTO_BIG_NUMBER_H
 
@@ -30,6 +31,8 @@ uint32_t tare_big_inverse(uint32_t odd);
 typedef void tare_montgomery_kernel(uint32_t *sum, const tare_modular_product *product,
                                     size_t first, size_t end);
 tare_montgomery_kernel tare_montgomery_32, tare_montgomery_64;
+/* For a multiple of 16 words. */
+tare_montgomery_kernel tare_montgomery_adx;
 
 /* One row. `row` holds the word of b, the inverse and the word count. */
 void tare_montgomery_row_thumb2(uint32_t *sum, const uint32_t *a, const uint32_t *modulus,

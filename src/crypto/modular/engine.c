@@ -1,6 +1,7 @@
 #include "../hot.h"
 
 #include "../../core/compiler.h"
+#include "../arch/x86_features.h"
 #include "engine.h"
 #include <string.h>
 
@@ -24,7 +25,10 @@ static tare_status multiply(tare_engine *engine, size_t *budget) {
     if (first == 0) {
         tare_big_set(engine->sum, words + 2, 0);
     }
-#if TARE_MONTGOMERY_64
+#if TARE_X86 && TARE_MONTGOMERY_64
+    (words % 16 == 0 && tare_x86_has_adx() ? tare_montgomery_adx
+                                           : tare_montgomery_64)(engine->sum, product, first, last);
+#elif TARE_MONTGOMERY_64
     tare_montgomery_64(engine->sum, product, first, last);
 #else
     tare_montgomery_32(engine->sum, product, first, last);
