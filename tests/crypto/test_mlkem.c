@@ -40,6 +40,32 @@ TEST(both_sides_agree_and_a_forgery_gets_the_rejection_secret) {
     }
 }
 
+/* Debian's OpenSSL has no ML-KEM. This digest is of what OpenSSL 4.0.1 gave for the same seeds, by
+ * `genpkey -pkeyopt hexseed:`, `pkeyutl -encap -pkeyopt hexikme:` and `pkeyutl -decap`. */
+TEST(keys_ciphertexts_and_rejections_match_openssl) {
+    uint8_t seeds[96];
+    tare_hash hash;
+    tare_hash_start(&hash, &tare_sha256);
+    for (uint8_t round = 0; round < 40; round++) {
+        scripted_source source = {{scripted_fill}, {seeds, sizeof seeds}};
+        tare_shake shake;
+        tare_shake128_start(&shake);
+        tare_shake_add(&shake, tare_slice_of(&round, 1));
+        tare_shake_read(&shake, tare_span_of(seeds, sizeof seeds));
+        assert_ok(tare_key_exchange_initiate(mlkem, workspace, &source.random, secret, public_key));
+        assert_ok(respond(&source.random, tare_slice_of(public_key, sizeof public_key)));
+        tare_hash_add(&hash, tare_slice_of(public_key, sizeof public_key));
+        tare_hash_add(&hash, tare_slice_of(ciphertext, sizeof ciphertext));
+        tare_hash_add(&hash, tare_slice_of(sent, 32));
+        ciphertext[0] ^= 1;
+        assert_ok(finish(secret, tare_slice_of(ciphertext, sizeof ciphertext)));
+        tare_hash_add(&hash, tare_slice_of(received, 32));
+    }
+    assert_ok(tare_hash_finish(&hash, seeds));
+    assert_begins(seeds,
+                  test_hex("d9511920a0cb31f645cc2e36b56dd3270f00fcc67a852045c6f015e8feec5d7b"));
+}
+
 TEST(malformed_keys_and_failed_entropy_are_refused) {
     seeded_source source = {{seeded_fill}, 2};
     tare_slice share = tare_slice_of(public_key, sizeof public_key);
@@ -162,6 +188,7 @@ TEST(nist_s_answers) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(both_sides_agree_and_a_forgery_gets_the_rejection_secret),
+        cmocka_unit_test(keys_ciphertexts_and_rejections_match_openssl),
         cmocka_unit_test(malformed_keys_and_failed_entropy_are_refused),
         cmocka_unit_test(compression_rounds_every_value_as_the_standard_says),
         cmocka_unit_test(products_match_the_schoolbook_at_the_extremes),
