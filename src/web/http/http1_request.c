@@ -86,7 +86,7 @@ static tare_status read_version(tare_http_parser *parser, tare_slice *input) {
         unsigned digit = (unsigned)input->data[0] - '0';
         if (version_pattern[parser->matched] == '1' && digit < 10) {
             *version = (uint8_t)(*version * 10U + digit);
-        } else if (input->data[0] != version_pattern[parser->matched]) {
+        } else if (input->data[0] != (uint8_t)version_pattern[parser->matched]) {
             return malformed(parser);
         }
         *input = tare_slice_after(*input, 1);

@@ -253,6 +253,7 @@ void tare_http_field_put(tare_http_fields *fields, tare_slice name, tare_slice v
     store->size += RECORD_HEAD + value.size;
     fields->seen |= 1U << field;
     fields->record = (uint16_t)start;
+    fields->value = (uint16_t)(start + RECORD_HEAD);
     fields->end = (uint16_t)store->size;
     record[0] = (uint8_t)(KNOWN | field);
     tare_store_le16(record + 1, (uint16_t)value.size);
