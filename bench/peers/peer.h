@@ -65,6 +65,13 @@ static inline int peer_fill(void *unused, unsigned char *output, size_t size) {
     return 0;
 }
 
+/* The preparation of a case that has nothing to set up. */
+#define PEER_CHECK(name, verdict)                    \
+    static bool prepare_##name(bench_state *state) { \
+        run_##name(state);                           \
+        return verdict;                              \
+    }
+
 /* `run_NAME` does the work; one that verifies leaves its verdict in the output's first byte. */
 #define PEER_CASE(name, size) \
     { #name, prepare_##name, run_##name, size, (size)> 0, NULL, NULL }

@@ -35,10 +35,7 @@ static void run_p256_sign(bench_state *state) {
     br_ecdsa_i31_sign_raw(&br_ec_p256_m31, &br_sha256_vtable, digest, &key, state->output);
 }
 
-static bool prepare_p256_sign(bench_state *state) {
-    run_p256_sign(state);
-    return output_is(state, p256_signature, 64);
-}
+PEER_CHECK(p256_sign, output_is(state, p256_signature, 64))
 
 static void run_p256_verify(bench_state *state) {
     br_ec_public_key key = {BR_EC_secp256r1, (uint8_t *)p256_public, 65};
@@ -47,10 +44,7 @@ static void run_p256_verify(bench_state *state) {
         br_ecdsa_i31_vrfy_raw(&br_ec_p256_m31, state->output, 32, &key, p256_signature, 64);
 }
 
-static bool prepare_p256_verify(bench_state *state) {
-    run_p256_verify(state);
-    return state->output[0];
-}
+PEER_CHECK(p256_verify, state->output[0])
 
 /* It works in place, so the copy of the input stays outside what is counted. */
 static void run_chacha20_poly1305(bench_state *state) {
@@ -86,10 +80,7 @@ static void run_sha256(bench_state *state) {
     hash(state->input, state->size, state->output);
 }
 
-static bool prepare_sha256(bench_state *state) {
-    run_sha256(state);
-    return is_sha256(state);
-}
+PEER_CHECK(sha256, is_sha256(state))
 
 static const bench_case cases[] = {
     PEER_CASE(x25519, 0),

@@ -99,10 +99,7 @@ static void run_sha256(bench_state *state) {
     mbedtls_sha256(state->input, state->size, state->output, 0);
 }
 
-static bool prepare_sha256(bench_state *state) {
-    run_sha256(state);
-    return is_sha256(state);
-}
+PEER_CHECK(sha256, is_sha256(state))
 
 static const bench_case cases[] = {
     PEER_CASE(x25519, 0),

@@ -111,10 +111,7 @@ static void run_chacha20_poly1305(bench_state *state) {
                                 state->size, state->output, state->output + state->size);
 }
 
-static bool prepare_chacha20_poly1305(bench_state *state) {
-    run_chacha20_poly1305(state);
-    return is_sealed(state, &tare_chacha20_poly1305);
-}
+PEER_CHECK(chacha20_poly1305, is_sealed(state, &tare_chacha20_poly1305))
 
 static void run_aes128_gcm(bench_state *state) {
     wc_AesGcmEncrypt(&((context *)state->context)->aes, state->output, state->input, state->size,
@@ -133,10 +130,7 @@ static void run_sha256(bench_state *state) {
     hash(state->input, state->size, state->output);
 }
 
-static bool prepare_sha256(bench_state *state) {
-    run_sha256(state);
-    return is_sha256(state);
-}
+PEER_CHECK(sha256, is_sha256(state))
 
 static const bench_case cases[] = {
     PEER_CASE(x25519, 0),
