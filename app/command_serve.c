@@ -7,12 +7,11 @@
 #include <stdio.h>
 
 static tare_loop *volatile running_loop;
-static volatile sig_atomic_t stopping;
+static volatile sig_atomic_t stopping, reloading;
 
-static void stop(int number) {
-    (void)number;
+static void note_signal(int number) {
     int saved = errno;
-    stopping = 1;
+    *(number == SIGHUP ? &reloading : &stopping) = 1;
     if (running_loop) {
         tare_loop_interrupt(running_loop);
     }
@@ -20,10 +19,13 @@ static void stop(int number) {
 }
 
 static void run_until_signal(gateway *services) {
-    struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART};
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     running_loop = services->loop;
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    if (services->tls.server) {
+        sigaction(SIGHUP, &action, NULL);
+    }
     signal(SIGPIPE, SIG_IGN);
     gateway_print_urls(services);
     gateway_print_budget(services);
@@ -31,6 +33,10 @@ static void run_until_signal(gateway *services) {
     fflush(stdout);
     while (!stopping) {
         tare_loop_poll(services->loop, TARE_NEVER);
+        if (reloading) {
+            reloading = 0;
+            gateway_tls_reload(&services->tls);
+        }
     }
     running_loop = NULL;
 }
@@ -60,7 +66,8 @@ static int check(char **arguments) {
 
 static void serve_help(void) {
     puts("Usage: tare serve [--config FILE] [--SECTION.KEY VALUE]...\n\n"
-         "Runs the gateway until SIGINT or SIGTERM. Prints its URLs and memory, then \"ready\".\n");
+         "Runs the gateway until SIGINT or SIGTERM. Prints its URLs and memory, then \"ready\".\n"
+         "SIGHUP reads the TLS certificate and key again.\n");
     settings_print_help();
     puts("\nExample:\n  tare serve --http.port 8080 --server.root www");
 }

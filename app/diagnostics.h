@@ -4,6 +4,6 @@
 
 #include <tare/http.h>
 
-tare_http_handler diagnostics_hello, diagnostics_echo, diagnostics_parts;
+tare_http_handler diagnostics_hello, diagnostics_echo, diagnostics_parts, diagnostics_x25519;
 
 #endif

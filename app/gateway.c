@@ -45,6 +45,7 @@ static int plan_routes(gateway *self) {
         add_route(self, "GET", "/hello", diagnostics_hello, NULL);
         add_route(self, "POST", "/api/echo", diagnostics_echo, NULL);
         add_route(self, "POST", "/api/parts", diagnostics_parts, NULL);
+        add_route(self, "GET", "/api/bench_x25519", diagnostics_x25519, NULL);
     }
     if (of[SERVER_ROOT].text) {
         if (tare_posix_folder_open(&self->root, of[SERVER_ROOT].text) != TARE_OK) {
@@ -79,6 +80,13 @@ static int claim_descriptors(const gateway *self) {
     return EXIT_DONE;
 }
 
+static tare_address address_for(const setting *of, setting_key port) {
+    tare_address address = of[SERVER_BIND].address;
+    address.port = (uint16_t)of[port].number;
+    address.family = of[port].text ? address.family : 0;
+    return address;
+}
+
 int gateway_plan(gateway *self, char **arguments) {
     *self = (gateway){0};
     if (!settings_read(&self->settings, arguments)) {
@@ -101,10 +109,14 @@ int gateway_plan(gateway *self, char **arguments) {
     };
     self->port_config = (tare_sockets_config){
         .sockets = connections + SPARE_SOCKETS, .buffers = 2 * exchanges + 8, .buffer_size = 16384};
-    self->http_address = of[SERVER_BIND].address;
-    self->http_address.port = (uint16_t)of[HTTP_PORT].number;
+    self->http_address = address_for(of, HTTP_PORT);
+    self->https_address = address_for(of, HTTPS_PORT);
     self->memory.size = tare_sockets_size(&self->port_config) + tare_http_size(&self->http_config);
     int exit_status = plan_routes(self);
+    if (exit_status == EXIT_DONE && self->https_address.family) {
+        exit_status = gateway_tls_plan(&self->tls, &self->settings, connections, exchanges);
+        self->memory.size += tare_tls_server_size(&self->tls.config);
+    }
     return exit_status ? exit_status : claim_descriptors(self);
 }
 
@@ -127,6 +139,14 @@ static void print_log(const tare_log_event *event, void *user) {
     }
 }
 
+static int listen_at(gateway *self, tare_address *address, const char *key, tare_layer *layer) {
+    tare_status status =
+        address->family ? tare_http_listen_at(self->http, address, layer) : TARE_OK;
+    return status == TARE_OK ? EXIT_DONE
+                             : complain(EXIT_FAILED, "cannot listen on %s (%s): %s",
+                                        text_of(address).text, key, tare_status_text(status));
+}
+
 int gateway_start(gateway *self) {
     self->memory.data = malloc(self->memory.size);
     if (!self->memory.data) {
@@ -140,18 +160,21 @@ int gateway_start(gateway *self) {
     if (status != TARE_OK) {
         return complain(EXIT_FAILED, "cannot start: %s", tare_status_text(status));
     }
-    status = tare_http_listen_at(self->http, &self->http_address, NULL);
-    if (status != TARE_OK) {
-        return complain(EXIT_FAILED, "cannot listen on %s (http.port): %s",
-                        text_of(&self->http_address).text, tare_status_text(status));
+    int exit_status = listen_at(self, &self->http_address, "http.port", NULL);
+    if (exit_status != EXIT_DONE || !self->https_address.family) {
+        return exit_status;
     }
-    return EXIT_DONE;
+    exit_status = gateway_tls_start(&self->tls, &self->settings, self->loop, &self->memory);
+    return exit_status ? exit_status
+                       : listen_at(self, &self->https_address, "https.port",
+                                   tare_tls_layer(self->tls.server));
 }
 
 void gateway_end(gateway *self) {
     if (self->http) {
         tare_http_stop(self->http);
     }
+    gateway_tls_end(&self->tls);
     if (self->loop) {
         /* One more turn sends the last words. */
         tare_loop_poll(self->loop, 0);
@@ -165,10 +188,17 @@ void gateway_end(gateway *self) {
 }
 
 void gateway_print_urls(const gateway *self) {
-    address_text address = text_of(&self->http_address);
-    printf("http://%s/\n", address.text);
+    if (self->http_address.family) {
+        printf("http://%s/\n", text_of(&self->http_address).text);
+    }
+    if (self->https_address.family) {
+        printf("https://%s/\n", text_of(&self->https_address).text);
+    }
     if (self->files.files) {
-        printf("http://%s/files/\n", address.text);
+        printf("files: %s, at /files/NAME\n", self->settings.of[SERVER_ROOT].text);
+    }
+    if (self->tls.certificate_path) {
+        printf("certificate: %s\n", self->tls.certificate_path);
     }
 }
 
@@ -180,4 +210,9 @@ void gateway_print_budget(const gateway *self) {
            port->sockets, port->buffers, port->buffer_size);
     printf("  http    %10zu  %u connections, %u exchanges of %u\n", tare_http_size(http),
            http->connections, http->exchanges, http->exchange_size);
+    if (self->https_address.family) {
+        const tare_tls_config *tls = &self->tls.config;
+        printf("  tls     %10zu  %u connections, %u handshakes, %u large buffers\n",
+               tare_tls_server_size(tls), tls->connections, tls->handshakes, tls->large_buffers);
+    }
 }

@@ -2,6 +2,7 @@
 #ifndef APP_GATEWAY_H
 #define APP_GATEWAY_H
 
+#include "gateway_tls.h"
 #include "settings.h"
 #include <tare/http_handlers.h>
 #include <tare/posix.h>
@@ -18,7 +19,8 @@ typedef struct gateway {
     tare_memory memory;
     tare_loop *loop;
     tare_http_server *http;
-    tare_address http_address;
+    gateway_tls tls;
+    tare_address http_address, https_address; /* With no family if that listener is off. */
 } gateway;
 
 /* Reads the settings and checks all that can be checked without listening. */

@@ -7,6 +7,7 @@
 /* In the order of the table in settings_table.c. */
 typedef enum setting_key {
     SERVER_BIND,
+    SERVER_STATE,
     SERVER_ROOT,
     HTTP_PORT,
     HTTP_CONNECTIONS,
@@ -16,6 +17,11 @@ typedef enum setting_key {
     HTTP_TIMEOUT,
     HTTP_IDLE_TIMEOUT,
     HTTP_CORS,
+    HTTPS_PORT,
+    TLS_CERT,
+    TLS_KEY,
+    TLS_CLIENT_CA,
+    TLS_GROUPS,
     SETTING_COUNT
 } setting_key;
 

@@ -42,30 +42,48 @@ static void unify_line_ends(char *text) {
     *out = '\0';
 }
 
-char *read_text_file(const char *path, size_t limit) {
+bool read_whole_file(const char *path, size_t limit, tare_span *content) {
     FILE *file = fopen(path, "rb");
     uint8_t *bytes = file ? malloc(limit + 1) : NULL;
-    size_t size = bytes ? fread(bytes, 1, limit + 1, file) : 0;
-    char *text = bytes && !ferror(file) ? calloc(1, 2 * size + 1) : NULL;
-    const char *fault = text ? NULL : strerror(errno);
-    if (text) {
-        tare_writer writer = tare_writer_of(text, 2 * size);
-        convert(tare_slice_of(bytes, size), &writer);
-        if (size > limit) {
-            fault = "the file is too large";
-        } else if (writer.status != TARE_OK || strlen(text) != writer.size) {
-            fault = "it is not text";
-        }
-        unify_line_ends(text);
+    /* With no buffer of its own, the C library keeps no copy of a key. */
+    size_t size =
+        bytes && setvbuf(file, NULL, _IONBF, 0) == 0 ? fread(bytes, 1, limit + 1, file) : 0;
+    const char *fault = !bytes || ferror(file) ? strerror(errno)
+                        : size > limit         ? "the file is too large"
+                                               : NULL;
+    if (file) {
+        fclose(file);
     }
     if (fault) {
         complain(EXIT_USAGE, "cannot read %s: %s", path, fault);
-        free(text);
-        text = NULL;
+        free(bytes);
+        return false;
     }
-    free(bytes);
-    if (file) {
-        fclose(file);
+    *content = tare_span_of(bytes, size);
+    return true;
+}
+
+char *decode_text(tare_slice bytes) {
+    char *text = calloc(1, 2 * bytes.size + 1);
+    tare_writer writer = tare_writer_of(text, 2 * bytes.size);
+    convert(bytes, &writer);
+    if (!text || writer.status != TARE_OK || strlen(text) != writer.size) {
+        free(text);
+        return NULL;
+    }
+    unify_line_ends(text);
+    return text;
+}
+
+char *read_text_file(const char *path, size_t limit) {
+    tare_span content;
+    if (!read_whole_file(path, limit, &content)) {
+        return NULL;
+    }
+    char *text = decode_text(tare_slice_of(content.data, content.size));
+    free(content.data);
+    if (!text) {
+        complain(EXIT_USAGE, "cannot read %s: it is not text", path);
     }
     return text;
 }

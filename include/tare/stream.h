@@ -29,7 +29,7 @@ typedef struct tare_stream tare_stream;
 typedef struct tare_stream_info {
     tare_address peer, local;
     tare_slice protocol; /**< What a secure layer negotiated (ALPN); lives as long as the stream. */
-    bool secure;
+    tare_stream *secure; /**< The secure layer that carries it, or NULL. */
 } tare_stream_info;
 
 /** For writers of ports and layers. Each entry is described at its call below. */

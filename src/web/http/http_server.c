@@ -30,7 +30,7 @@ static tare_status admit_one(tare_http_server *server, unsigned index) {
     tare_stream *stream = entry->parked;
     tare_status status =
         stream ? TARE_OK : tare_listener_accept(entry->listener, &server->task, &stream);
-    if (status != TARE_OK) {
+    if (status != TARE_OK || !stream) {
         return status;
     }
     tare_stream *below = stream;
