@@ -99,6 +99,7 @@ int gateway_plan(gateway *self, char **arguments) {
     self->http_config = (tare_http_config){
         .routes = self->routes,
         .middleware = self->middleware,
+        .explain = tare_status_text,
         .connections = connections,
         .exchanges = exchanges,
         .exchange_size = 16384,

@@ -45,11 +45,11 @@ tare_endpoint_receive(tare_endpoint *endpoint, tare_span buffer, tare_datagram *
 /** Copies the datagram out. `TARE_OK` does not mean that it arrived. */
 TARE_MUST_USE static inline tare_status tare_endpoint_send(tare_endpoint *endpoint,
                                                            const tare_datagram *datagram) {
-    return endpoint->operations->send(endpoint, datagram);
+    return (endpoint->operations->send)(endpoint, datagram);
 }
 
 static inline void tare_endpoint_close(tare_endpoint *endpoint) {
-    endpoint->operations->close(endpoint);
+    (endpoint->operations->close)(endpoint);
 }
 
 TARE_END_DECLARATIONS

@@ -85,6 +85,9 @@ typedef struct tare_http_config {
     uint32_t head_timeout_ms;  /**< For a first byte, and again for the head (408). Default 10 s. */
     uint32_t stall_timeout_ms; /**< For the peer to move 256 bytes of a body. Default 30 s. */
     uint32_t idle_timeout_ms;  /**< Between requests. Default 60 s. */
+    /** Words a handler's failure, or a timeout, for the reply's body. `tare_status_text` names the
+     * cause, and links the text of every status. Default: the reason phrase of the reply's code. */
+    const char *(*explain)(tare_status cause);
 } tare_http_config;
 
 /** What a connection and an exchange take, and all that a server with these fields takes. */

@@ -43,6 +43,7 @@ typedef struct tare_stream_operations {
     void (*describe)(tare_stream *stream, tare_stream_info *info);
 } tare_stream_operations;
 
+/* Calls of `close`, `accept` and `send` are bracketed, since lwIP has macros of those names. */
 struct tare_stream {
     const tare_stream_operations *operations;
     tare_task *owner; /**< Whom to wake. Set it to hand the stream over, then wake that task. */
@@ -79,12 +80,12 @@ static inline void tare_stream_finish(tare_stream *stream) {
 
 /** Lets go. The stream delivers what was committed, for a bounded time, and discards input. */
 static inline void tare_stream_close(tare_stream *stream) {
-    stream->operations->close(stream, false);
+    (stream->operations->close)(stream, false);
 }
 
 /** Lets go at once, so that the peer sees a failure and not an end. */
 static inline void tare_stream_abort(tare_stream *stream) {
-    stream->operations->close(stream, true);
+    (stream->operations->close)(stream, true);
 }
 
 /** What is not known is zero. */
@@ -130,7 +131,7 @@ struct tare_listener {
  * the listener's owner is woken when either changes. */
 TARE_MUST_USE static inline tare_status
 tare_listener_accept(tare_listener *listener, tare_task *owner, tare_stream **stream) {
-    return listener->operations->accept(listener, owner, stream);
+    return (listener->operations->accept)(listener, owner, stream);
 }
 
 /** Whether a peer is waiting, for a full server that could make room. */
@@ -139,7 +140,7 @@ static inline bool tare_listener_pending(tare_listener *listener) {
 }
 
 static inline void tare_listener_close(tare_listener *listener) {
-    listener->operations->close(listener);
+    (listener->operations->close)(listener);
 }
 
 TARE_END_DECLARATIONS

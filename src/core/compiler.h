@@ -17,6 +17,16 @@
 #define TARE_ASSUME_ALIGNED(pointer, alignment) (pointer)
 #endif
 
+/* A build for size leaves out the fast paths that a general path also covers, and lets the compiler
+ * choose what to inline of the functions that are marked for speed. */
+#ifdef __OPTIMIZE_SIZE__
+#define TARE_FAST_PATHS 0
+#define TARE_INLINE_FOR_SPEED static inline
+#else
+#define TARE_FAST_PATHS 1
+#define TARE_INLINE_FOR_SPEED TARE_INLINE
+#endif
+
 #define TARE_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The initialiser of a table: entry(0) to entry(255). */
@@ -41,6 +51,22 @@ TARE_INLINE uint32_t tare_barrier32(uint32_t value) {
 
 TARE_INLINE size_t tare_min(size_t a, size_t b) {
     return a < b ? a : b;
+}
+
+/* Divides `*value` and returns the remainder. A small core goes sixteen bits at a time, which
+ * spares it a 64-bit division routine of 700 bytes. */
+TARE_INLINE uint32_t tare_divide(uint64_t *value, uint16_t divisor) {
+#if SIZE_MAX > UINT32_MAX
+    uint32_t rest = (uint32_t)(*value % divisor);
+    *value /= divisor;
+#else
+    uint32_t high = (uint32_t)(*value >> 32);
+    uint32_t middle = high % divisor << 16 | (uint32_t)*value >> 16;
+    uint32_t low = middle % divisor << 16 | ((uint32_t)*value & 0xffffU);
+    uint32_t rest = low % divisor;
+    *value = (uint64_t)(high / divisor) << 32 | middle / divisor << 16 | low / divisor;
+#endif
+    return rest;
 }
 
 /* For size functions: whether a few such products could overflow a size_t when added. */

@@ -1,6 +1,7 @@
 #include "compiler.h"
 #include <tare/number.h>
 
+#if TARE_FAST_PATHS
 static const char digit_pairs[] = "00010203040506070809101112131415161718192021222324"
                                   "25262728293031323334353637383940414243444546474849"
                                   "50515253545556575859606162636465666768697071727374"
@@ -35,26 +36,11 @@ static inline void write_digits(tare_writer *writer, uint32_t value, size_t coun
     }
 }
 
-/* Divides by 10,000 sixteen bits at a time, so small cores need no 64-bit division routine. */
-static uint32_t divide_by_10000(uint64_t *value) {
-#if SIZE_MAX > UINT32_MAX
-    uint32_t rest = (uint32_t)(*value % 10000);
-    *value /= 10000;
-#else
-    uint32_t high = (uint32_t)(*value >> 32);
-    uint32_t middle = high % 10000 << 16 | (uint32_t)*value >> 16;
-    uint32_t low = middle % 10000 << 16 | ((uint32_t)*value & 0xffffU);
-    uint32_t rest = low % 10000;
-    *value = (uint64_t)(high / 10000) << 32 | middle / 10000 << 16 | low / 10000;
-#endif
-    return rest;
-}
-
 TARE_NOINLINE static void write_large(tare_writer *writer, uint64_t value) {
     uint32_t groups[3];
     size_t count = 0;
     while (value > UINT32_MAX) {
-        groups[count++] = divide_by_10000(&value);
+        groups[count++] = tare_divide(&value, 10000);
     }
     write_digits(writer, (uint32_t)value, count_digits((uint32_t)value));
     while (count) {
@@ -69,6 +55,16 @@ void tare_write_decimal(tare_writer *writer, uint64_t value) {
         write_digits(writer, (uint32_t)value, count_digits((uint32_t)value));
     }
 }
+#else
+void tare_write_decimal(tare_writer *writer, uint64_t value) {
+    uint8_t digits[20];
+    size_t start = sizeof digits;
+    do {
+        digits[--start] = (uint8_t)('0' + tare_divide(&value, 10));
+    } while (value);
+    tare_write_bytes(writer, tare_slice_of(digits + start, sizeof digits - start));
+}
+#endif
 
 void tare_write_signed(tare_writer *writer, int64_t value) {
     if (value < 0) {

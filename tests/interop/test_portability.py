@@ -11,7 +11,9 @@ from firmware_support import source
 from support import BUILD, ROOT, need
 
 MACHINES = {"powerpc": ["qemu-ppc"], "i686": []}
-FLAGS = "-O1 -fsanitize=undefined -fsanitize-undefined-trap-on-error -D_FILE_OFFSET_BITS=64"
+# A build for size takes other paths, so one machine runs those.
+LEVELS = {"powerpc": "-O1", "i686": "-Os"}
+FLAGS = "-fsanitize=undefined -fsanitize-undefined-trap-on-error -D_FILE_OFFSET_BITS=64"
 CMOCKA_FINDS = ["MALLOC_H", "INTTYPES_H", "SIGNAL_H", "STRINGS_H", "SIGLONGJMP", "STRSIGNAL"]
 
 
@@ -49,7 +51,8 @@ def test_portability_of_the_unit_tests(machine):
     compiler, runner, folder, cmocka = machine
     execute(["cmake", "-S", ROOT, "-B", folder, "-DCMAKE_BUILD_TYPE=None", "-DTARE_STRICT=ON",
              "-DTARE_TESTS=ON", "-DTARE_PEER_TESTS=OFF", "-DTARE_PROGRAM=OFF",
-             f"-DCMAKE_C_COMPILER={compiler}", f"-DCMAKE_C_FLAGS={FLAGS} -isystem {cmocka}/include",
+             f"-DCMAKE_C_COMPILER={compiler}",
+             f"-DCMAKE_C_FLAGS={LEVELS[folder.name]} {FLAGS} -isystem {cmocka}/include",
              f"-DCMAKE_EXE_LINKER_FLAGS=-static -L{folder}"])
     execute(["cmake", "--build", folder, "-j", str(JOBS)])
     names = (folder / "unit" / "programs.txt").read_text().split()

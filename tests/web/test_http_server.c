@@ -78,6 +78,8 @@ TEST(routes_match_by_method_and_path) {
     assert_body(HEAD("GET //items/./%37/a//b/", ""), "7|a/b/");
     assert_body(HEAD("GET http://other:80/items/8", ""), "8|");
     assert_body(HEAD("GET HTTP://other", ""), "root");
+    assert_body(HEAD("GET https://[::1]:?a/b", ""), "root");
+    assert_body(HEAD("GET http://other/items/%39?a/b", ""), "9|");
     assert_code(HEAD("GET /items/", ""), 404);
     assert_code(HEAD("GET /itemsx/7", ""), 404);
     assert_code(HEAD("get /", ""), 405);
@@ -85,6 +87,21 @@ TEST(routes_match_by_method_and_path) {
     assert_code(HEAD("OPTIONS /", ""), 204);
     assert_code(HEAD("OPTIONS *", ""), 204);
     assert_body(HEAD("HEAD /missing", ""), "");
+}
+
+TEST(a_failure_is_worded_by_its_code) {
+    client_ask(dial(0), "GET /");
+    pass(11000);
+    assert_string_equal(body_of(client_ask(&clients[0], "")), "Request Timeout\n");
+}
+
+TEST(a_failure_is_worded_by_its_cause_on_request) {
+    char expected[100];
+    stpcpy(stpcpy(expected, tare_status_text(TARE_ERROR_TIMEOUT)), "\n");
+    site.config.explain = tare_status_text;
+    client_ask(dial(0), "GET /");
+    pass(11000);
+    assert_string_equal(body_of(client_ask(&clients[0], "")), expected);
 }
 
 TEST(malformed_requests_are_refused_and_closed) {
@@ -127,6 +144,16 @@ TEST(malformed_requests_are_refused_and_closed) {
         {400, HEAD("GET /%00", "")},
         {400, HEAD("GET /a/%2e%2E/..", "")},
         {400, HEAD("GET http://user@h/", "")},
+        {400, HEAD("GET http:///", "")},
+        {400, HEAD("GET http://:80/", "")},
+        {400, HEAD("GET http:/h/", "")},
+        {400, HEAD("GET http", "")},
+        {400, HEAD("GET ftp://h/", "")},
+        {400, HEAD("GET http://h:65536/", "")},
+        {400, HEAD("GET http://h:x/", "")},
+        {400, HEAD("GET http://[::1/", "")},
+        {400, HEAD("GET http://[::1]x/", "")},
+        {400, HEAD("GET http://h/../", "")},
         {400, HEAD("GET *", "")},
         {400, "\x16\x03\x01"},
         {505, "GET / HTTP/3.0\r\n\r\n"},

@@ -100,7 +100,7 @@ static tare_status read_header(tare_tls_connection *connection) {
     }
     bool sealed = is_protected(connection) || type == TLS_RECORD_DATA;
     size_t expansion = EXPANSION_LIMIT - (is_legacy(connection) ? LEGACY_ASSOCIATED_SIZE : 0);
-if (body_size(connection) > TARE_TLS_PLAINTEXT_LIMIT + (sealed ? expansion : 0)) {
+    if (body_size(connection) > TARE_TLS_PLAINTEXT_LIMIT + (sealed ? expansion : 0)) {
         return TARE_ERROR_TLS_RECORD_SIZE;
     }
     bool has_keys = connection->keys[TARE_TLS_READ].aead.algorithm != NULL;

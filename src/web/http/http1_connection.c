@@ -42,12 +42,13 @@ static void drop(tare_http_wait *wait, tare_status cause) {
     bool orderly = true;
     if (slot) {
         unsigned code = cause == TARE_ERROR_TIMEOUT ? 408 : 503;
+        const char *text = tare_http_explain(slot->server, cause, code);
         slot->http1.closes = true;
         if (!slot->dispatched) {
-            tare_http_refuse(&slot->parser.head, code, tare_status_text(cause));
+            tare_http_refuse(&slot->parser.head, code, text);
             tare_http_dispatch(slot);
         } else if (!slot->reply.finished) {
-            tare_http_slot_fail(slot, cause, code, tare_status_text(cause));
+            tare_http_slot_fail(slot, cause, code, text);
         }
         orderly = !slot->reply.cut && tare_http1_flush(slot) == TARE_OK;
         if (!orderly) {

@@ -73,7 +73,7 @@ tare_status tare_http1_read_lines(tare_http1_lines *lines, tare_http_fields *fie
                                   tare_slice *input) {
     tare_status status = TARE_AGAIN;
     while (status == TARE_AGAIN && input->size) {
-        if (lines->state == NAME && lines->name_size == 0) {
+        if (TARE_FAST_PATHS && lines->state == NAME && lines->name_size == 0) {
             read_whole_lines(fields, input);
             if (input->size >= 2 && tare_load_be16(input->data) == CRLF) {
                 *input = tare_slice_after(*input, 2);

@@ -45,8 +45,8 @@ static tare_status malformed(tare_http_parser *parser) {
 }
 
 /* Stores a run of `class` as `*word`, up to the single space that ends it. */
-TARE_INLINE tare_status read_word(tare_http_parser *parser, tare_slice *input, unsigned class,
-                                  tare_slice *word) {
+TARE_INLINE_FOR_SPEED tare_status read_word(tare_http_parser *parser, tare_slice *input,
+                                            unsigned class, tare_slice *word) {
     tare_writer *store = &parser->head.fields.store;
     size_t size =
         class == TARE_HTTP_TARGET ? tare_http_scan_target(*input) : tare_http_scan(*input, class);
@@ -73,7 +73,7 @@ TARE_INLINE tare_status read_word(tare_http_parser *parser, tare_slice *input, u
 
 static tare_status read_version(tare_http_parser *parser, tare_slice *input) {
     uint8_t *version = &parser->head.request.version;
-    if (parser->matched == 0 && input->size >= VERSION_SIZE &&
+    if (TARE_FAST_PATHS && parser->matched == 0 && input->size >= VERSION_SIZE &&
         memcmp(input->data, version_pattern, VERSION_SIZE) == 0) {
         *version = 11;
         *input = tare_slice_after(*input, VERSION_SIZE);
@@ -132,7 +132,7 @@ static tare_status skip_empty_lines(tare_http_parser *parser, tare_slice *input)
     return TARE_AGAIN;
 }
 
-TARE_INLINE tare_status read_head(tare_http_parser *parser, tare_slice *input) {
+TARE_INLINE_FOR_SPEED tare_status read_head(tare_http_parser *parser, tare_slice *input) {
     tare_http_head *head = &parser->head;
     tare_status status = parser->state < METHOD ? skip_empty_lines(parser, input) : TARE_OK;
     if (parser->state == METHOD) {

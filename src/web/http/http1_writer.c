@@ -31,8 +31,8 @@ tare_slice tare_http_reason(unsigned code) {
     return tare_slice_of("OK", code == 200 ? 2 : 0);
 }
 
-TARE_INLINE void write_status(tare_writer *writer, unsigned code) {
-    if (code == 200) {
+TARE_INLINE_FOR_SPEED void write_status(tare_writer *writer, unsigned code) {
+    if (TARE_FAST_PATHS && code == 200) {
         uint8_t *line = tare_write_space(writer, 17);
         if (line) {
             PUT(line, "HTTP/1.1 200 OK\r\n");
@@ -48,7 +48,7 @@ TARE_INLINE void write_status(tare_writer *writer, unsigned code) {
 }
 
 /* Writes all of a line but its name, and returns where that goes. */
-TARE_INLINE uint8_t *write_line(tare_writer *writer, size_t name_size, tare_slice value) {
+TARE_INLINE_FOR_SPEED uint8_t *write_line(tare_writer *writer, size_t name_size, tare_slice value) {
     if (tare_http_scan_value(value) != value.size) {
         tare_writer_fail(writer, TARE_ERROR_ARGUMENT);
     }

@@ -37,11 +37,11 @@ static const uint8_t first_of_size[32] = {0,  0,  0,  0,  0,  1,  2,  5,  6,  8,
 
 /* Setting bit 5 turns no other token character into a letter or a dash. Names have four bytes or
  * more, and are compared a word at a time from the end. */
-TARE_INLINE bool same_word(const uint8_t *name, const char *known, size_t at) {
+TARE_INLINE_FOR_SPEED bool same_word(const uint8_t *name, const char *known, size_t at) {
     return (tare_load_le32(name + at) | 0x20202020U) == tare_load_le32((const uint8_t *)known + at);
 }
 
-TARE_INLINE unsigned identify(tare_slice name) {
+TARE_INLINE_FOR_SPEED unsigned identify(tare_slice name) {
     if (name.size >= sizeof first_of_size - 1) {
         return TARE_FIELD_OTHER;
     }
@@ -68,7 +68,8 @@ bool tare_http_keeps_cookie(const tare_http_kept *kept, tare_slice name) {
     return is_everything(kept->cookies) || tare_list_has(tare_text(kept->cookies), name);
 }
 
-TARE_INLINE bool is_kept(const tare_http_fields *fields, unsigned field, tare_slice name) {
+TARE_INLINE_FOR_SPEED bool is_kept(const tare_http_fields *fields, unsigned field,
+                                   tare_slice name) {
     if (field == TARE_FIELD_OTHER || fields->trailers) {
         return fields->kept->headers && is_listed(fields->kept, name);
     }
@@ -99,7 +100,7 @@ void tare_http_fields_init(tare_http_fields *fields, tare_span memory, const tar
     *fields = (tare_http_fields){.store = tare_writer_of(memory.data, memory.size), .kept = kept};
 }
 
-TARE_INLINE void open_record(tare_http_fields *fields, unsigned field, tare_slice name) {
+TARE_INLINE_FOR_SPEED void open_record(tare_http_fields *fields, unsigned field, tare_slice name) {
     fields->record = (uint16_t)fields->store.size;
     uint8_t *head = tare_write_space(&fields->store, RECORD_HEAD);
     if (head) {
@@ -262,7 +263,7 @@ void tare_http_field_put(tare_http_fields *fields, tare_slice name, tare_slice v
 
 tare_slice tare_http_field(const tare_http_fields *fields, unsigned field) {
     tare_slice value = {0};
-    if (fields->repeated >> field & 1) {
+    if (!TARE_FAST_PATHS || fields->repeated >> field & 1) {
         find(fields, field, value, &value);
     } else if (tare_http_has(fields, field)) {
         const uint8_t *record = fields->store.data + fields->first;

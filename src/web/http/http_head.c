@@ -47,6 +47,28 @@ TARE_NOINLINE static tare_status normalise_path(tare_http_head *head) {
     return TARE_OK;
 }
 
+TARE_INLINE_FOR_SPEED tare_status read_path(tare_http_head *head) {
+    tare_slice target = head->request.path;
+    size_t size = TARE_FAST_PATHS ? tare_http_scan_path(target) : 0;
+    bool plain = TARE_FAST_PATHS && (size == target.size || target.data[size] == '?');
+    size = plain ? size : tare_slice_find(target, '?');
+    head->request.path.size = size;
+    head->request.query = tare_slice_after(target, size + 1);
+    return plain ? TARE_OK : normalise_path(head);
+}
+
+/* A host, and perhaps a port. User information is refused: RFC 9110 section 4.2.4. */
+static bool is_authority(tare_slice text) {
+    tare_reader reader = tare_reader_of(text);
+    bool bracketed = text.size && text.data[0] == '[';
+    size_t host = tare_slice_find(text, bracketed ? ']' : ':') + bracketed;
+    tare_read_bytes(&reader, host);
+    if (tare_read_if(&reader, TARE_TEXT(":")) && reader.rest.size) {
+        tare_read_decimal(&reader, UINT16_MAX);
+    }
+    return host && tare_reader_finish(&reader) == TARE_OK;
+}
+
 /* RFC 9112 sections 3.2.2 to 3.2.4. An absolute target's host replaces the Host header. */
 TARE_NOINLINE static tare_status read_unusual_target(tare_http_head *head) {
     tare_http_request *request = &head->request;
@@ -57,30 +79,21 @@ TARE_NOINLINE static tare_status read_unusual_target(tare_http_head *head) {
         tare_slice_equal(request->method, TARE_TEXT("OPTIONS"))) {
         return TARE_OK;
     }
-    tare_url url;
-    if (tare_url_parse(request->path, &url) != TARE_OK || url.host.size == 0 ||
-        url.authority.data != url.scheme.data + url.scheme.size + 3 ||
-        !tare_list_has(TARE_TEXT("http,https"), url.scheme) ||
-        tare_http_scan(url.authority, TARE_HTTP_HOST) != url.authority.size) {
+    tare_slice rest = request->path;
+    tare_slice scheme = tare_slice_split(&rest, ':');
+    tare_slice host = tare_slice_after(rest, 2);
+    tare_slice path = tare_slice_after(host, tare_http_scan(host, TARE_HTTP_HOST));
+    host.size -= path.size;
+    uint8_t next = path.size ? path.data[0] : '?';
+    if (!tare_list_has(TARE_TEXT("http,https"), scheme) ||
+        !tare_slice_starts_with(rest, TARE_TEXT("//")) || !is_authority(host) ||
+        (next != '/' && next != '?')) {
         return tare_http_refuse(head, 400, "malformed target");
     }
-    request->host = url.authority;
-    request->query = url.query;
-    request->path = url.path.size ? url.path : TARE_TEXT("/");
-    return url.path.size ? normalise_path(head) : TARE_OK;
-}
-
-static tare_status read_target(tare_http_head *head) {
-    tare_slice target = head->request.path;
-    if (TARE_UNLIKELY(target.size == 0 || target.data[0] != '/')) {
-        return read_unusual_target(head);
-    }
-    size_t size = tare_http_scan_path(target);
-    bool plain = size == target.size || target.data[size] == '?';
-    size = plain ? size : tare_slice_find(target, '?');
-    head->request.path.size = size;
-    head->request.query = tare_slice_after(target, size + 1);
-    return plain ? TARE_OK : normalise_path(head);
+    request->host = host;
+    request->query = tare_slice_after(path, 1);
+    request->path = next == '/' ? path : TARE_TEXT("/");
+    return next == '/' ? read_path(head) : TARE_OK;
 }
 
 /* Even equal lengths are refused when repeated, which RFC 9110 section 8.6 allows. */
@@ -110,7 +123,8 @@ tare_status tare_http_head_finish(tare_http_head *head) {
     if (tare_http_has(fields, TARE_FIELD_CONTENT_LENGTH) && read_length(head) != TARE_OK) {
         return TARE_ERROR_PROTOCOL;
     }
-    return read_target(head);
+    tare_slice target = head->request.path;
+    return target.size && target.data[0] == '/' ? read_path(head) : read_unusual_target(head);
 }
 
 tare_status tare_http_header(const tare_http_request *request, const char *name,

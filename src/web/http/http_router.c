@@ -29,11 +29,11 @@ static bool takes_path(const char *pattern, tare_slice path, const char *name, t
     }
     /* Most of a pattern is plain text. The slash before a parameter is left for the loop below. */
     size_t at = 0;
-    while (at < path.size && path.data[at] == (uint8_t)pattern[at] && pattern[at] > '*' &&
-           pattern[at] != ':') {
+    while (TARE_FAST_PATHS && at < path.size && path.data[at] == (uint8_t)pattern[at] &&
+           pattern[at] > '*' && pattern[at] != ':') {
         at++;
     }
-    if (pattern[at] == '\0') {
+    if (TARE_FAST_PATHS && pattern[at] == '\0') {
         return at == path.size;
     }
     at -= at != 0;
@@ -114,7 +114,8 @@ static unsigned code_for(tare_status failure) {
 static tare_status run_handler(tare_http_slot *slot, int type) {
     tare_status status = send_event(slot, type, &slot->body);
     if (status != TARE_OK && status != TARE_AGAIN && status != TARE_END) {
-        tare_http_slot_fail(slot, status, code_for(status), tare_status_text(status));
+        unsigned code = code_for(status);
+        tare_http_slot_fail(slot, status, code, tare_http_explain(slot->server, status, code));
     }
     return status;
 }

@@ -66,6 +66,6 @@ static size_t pass_blocks(tare_slice text, size_t size) {
 #endif
 
 size_t tare_http_scan_value_from(tare_slice text, size_t size) {
-    size = text.size - size >= 16 ? pass_blocks(text, size) : size;
+    size = TARE_FAST_PATHS && text.size - size >= 16 ? pass_blocks(text, size) : size;
     return tare_http_scan_from(text, size, TARE_HTTP_VALUE);
 }

@@ -21,7 +21,7 @@ enum {
 
 extern const uint8_t tare_http_classes[256];
 
-TARE_INLINE size_t tare_http_scan_from(tare_slice text, size_t size, unsigned class) {
+TARE_INLINE_FOR_SPEED size_t tare_http_scan_from(tare_slice text, size_t size, unsigned class) {
     while (size < text.size && tare_http_classes[text.data[size]] & class) {
         size++;
     }

@@ -202,18 +202,24 @@ const tare_http_counters *tare_http_count(tare_http_server *server) {
     return &server->counters;
 }
 
+const char *tare_http_explain(const tare_http_server *server, tare_status cause, unsigned code) {
+    return server->config.explain ? server->config.explain(cause)
+                                  : (const char *)tare_http_reason(code).data;
+}
+
 tare_slice tare_http_date_line(tare_http_server *server) {
     tare_time now = tare_task_now(&server->task);
     if (now >= server->date_until) {
         tare_writer line = tare_writer_of(server->date, sizeof server->date);
         int64_t wall = 0;
         tare_writer_fail(&line, tare_loop_wall_clock(server->loop, &wall));
-        uint64_t seconds = (uint64_t)wall / 1000000;
+        uint64_t seconds = (uint64_t)wall / 64; /* A million is 64 x 15,625. */
+        uint32_t past = tare_divide(&seconds, 15625) * 64 + (uint32_t)wall % 64;
         tare_write_text(&line, "Date: ");
         tare_write_http_date(&line, (int64_t)seconds);
         tare_write_text(&line, "\r\n");
         server->date_size = (uint8_t)(line.status == TARE_OK ? line.size : 0);
-        server->date_until = now + (TARE_SECONDS(seconds + 1) - (uint64_t)wall);
+        server->date_until = now + (1000000 - past);
     }
     return tare_slice_of(server->date, server->date_size);
 }

@@ -128,6 +128,9 @@ bool tare_http_evict(tare_http_server *server, unsigned first_queue, unsigned li
 /* The whole Date line; empty where the time is unknown. */
 tare_slice tare_http_date_line(tare_http_server *server);
 
+/* The body of the reply `code` to a failure. */
+const char *tare_http_explain(const tare_http_server *server, tare_status cause, unsigned code);
+
 /* http_exchange.c */
 
 void tare_http_slot_begin(tare_http_server *server, tare_http_slot *slot, tare_task *task,
