@@ -81,7 +81,8 @@ def stack_taken(instruction: str) -> int:
         ranges = [re.findall(r"\d+", item) for item in found[2].split(",")]
         count = sum(int(ends[1]) - int(ends[0]) + 1 if ends[1:] else 1 for ends in ranges)
         return count * (8 if found[2].startswith("d") else 4)
-    found = re.search(r"^sub\S*\s+sp, (?:sp, )?#(\d+)|\[sp, #-(\d+)\]!|^addi?\s+sp,sp,-(\d+)",
+    # On RISC-V, an addition with a comment after it is half of an address that is being loaded.
+    found = re.search(r"^sub\S*\s+sp, (?:sp, )?#(\d+)|\[sp, #-(\d+)\]!|^addi?\s+sp,sp,-(\d+)$",
                       instruction)
     return int(found[1] or found[2] or found[3]) if found else 0
 

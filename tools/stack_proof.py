@@ -149,7 +149,9 @@ class Proof:
         elif function.frame is None:
             yield f"{function!r} has a frame of no fixed size"
         else:
-            self.frame[function] = function.frame
+            # GCC's figure leaves out inline assembly, and on Arm the room that a function makes
+            # for an argument that came partly in registers.
+            self.frame[function] = max(function.frame, function.pushed)
         for member in {name for site in function.sites for name in called_at(site)}:
             calls = [call for call in self.calls if call.covers(origin, member)]
             if not calls:

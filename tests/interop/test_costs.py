@@ -22,6 +22,9 @@ APART int deep(int n) { USE(600); return frame[0] + n; }
 APART int shallow(int n) { return n; }
 APART int nested(int n) { USE(200); return n ? nested(n - 1) + frame[0] : 0; }
 APART int sized(int n) { volatile char frame[n]; frame[0] = 1; return frame[0]; }
+struct pair { int parts[4]; };
+APART int split(int a, int b, int c, struct pair pair) { return deep(pair.parts[a]) + b + c; }
+APART int pushing(int n) { __asm__ volatile(PUSHING); return n; }
 int assembled(int n);
 __asm__(".section .text.assembled\\n.type assembled, %%function\\nassembled:\\n" CODE
         "\\n.size assembled, . - assembled\\n.previous");
@@ -30,6 +33,8 @@ int main(void) { %s; board_print_number(board_stack_used()); return 0; }
 """
 ASSEMBLY = {"cortex-m4": r'"push {r4-r7, lr}\n sub sp, #12\n add sp, #12\n pop {r4-r7, pc}"',
             "rv32": r'"addi sp, sp, -32\n addi sp, sp, 32\n ret"'}
+PUSHING = {"cortex-m4": r'"sub sp, #400\n str r0, [sp]\n add sp, #400"',
+           "rv32": r'"addi sp, sp, -400\n sw zero, 0(sp)\n addi sp, sp, 400"'}
 CALL_BOTH = "through(&(struct table){deep}); through(&(struct table){shallow})"
 REACHING = '[[call]]\nwithin = ["probe.c"]\nthrough = ["go"]\nto = [%s]'
 
@@ -40,7 +45,8 @@ def prove(request, tmp_path):
     build = cross_build(request.param, "-Os")
 
     def run(body, declared=""):
-        (tmp_path / "probe.c").write_text(PROGRAM.replace("CODE", ASSEMBLY[build.name]) % body)
+        text = PROGRAM.replace("CODE", ASSEMBLY[build.name]).replace("PUSHING", PUSHING[build.name])
+        (tmp_path / "probe.c").write_text(text % body)
         (tmp_path / "probe.toml").write_text(declared.replace("BOARD", build.name))
         path = build.link("probe", build.compile([tmp_path / "probe.c"], ["-w"]),
                           flags=["-Wl,--emit-relocs"])
@@ -54,6 +60,8 @@ def prove(request, tmp_path):
 
 @pytest.mark.parametrize("body, declared, least", [
     ("deep(1)", "", 600),
+    ("split(0, 0, 0, (struct pair){{1}})", "", 600),
+    ("pushing(1)", "", 400),
     (CALL_BOTH, REACHING % '"probe.c:deep", "probe.c:shallow"', 600),
     ("nested(3)", "depths = { nested = 4 }", 800),
 ])
