@@ -4,7 +4,8 @@
  * Data moves in borrowed memory: peek, then consume what was used; reserve, fill, then commit.
  * A call that cannot go on returns `TARE_AGAIN` and changes nothing, and the stream wakes its owner
  * when it is worth calling again. The stream may also do so because the task has spent its work
- * budget. A failure is final, and later peeks and reserves repeat it.
+ * budget. A failure is final: later reserves repeat it, and so do peeks, after any input that the
+ * stream still holds.
  *
  * Every stream ends with exactly one `tare_stream_close` or `tare_stream_abort`, also after a
  * failure. The pointer is dead from then on.

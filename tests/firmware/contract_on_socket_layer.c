@@ -1,5 +1,8 @@
 /* Starts lwIP with its thread and its socket layer, for the contract tests of
  * tests/port/test_ports.c. The epoll port's turns go to the plain sockets port as well. */
+/* First, to show that its macros `close`, `accept` and `send` leave Tare's headers alone. */
+#include <lwip/sockets.h>
+
 #include "testing.h"
 
 #include <lwip/sys.h>

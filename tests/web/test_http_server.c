@@ -92,7 +92,7 @@ TEST(routes_match_by_method_and_path) {
 TEST(a_failure_is_worded_by_its_code) {
     client_ask(dial(0), "GET /");
     pass(11000);
-    assert_string_equal(body_of(client_ask(&clients[0], "")), "Request Timeout\n");
+    assert_string_equal(body_of(clients[0].text), "Request Timeout\n");
 }
 
 TEST(a_failure_is_worded_by_its_cause_on_request) {
@@ -101,7 +101,7 @@ TEST(a_failure_is_worded_by_its_cause_on_request) {
     site.config.explain = tare_status_text;
     client_ask(dial(0), "GET /");
     pass(11000);
-    assert_string_equal(body_of(client_ask(&clients[0], "")), expected);
+    assert_string_equal(body_of(clients[0].text), expected);
 }
 
 TEST(malformed_requests_are_refused_and_closed) {
@@ -527,6 +527,8 @@ TEST(only_listed_origins_may_read) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(routes_match_by_method_and_path),
+        CASE(a_failure_is_worded_by_its_code),
+        CASE(a_failure_is_worded_by_its_cause_on_request),
         CASE(malformed_requests_are_refused_and_closed),
         CASE(limits_have_their_own_codes),
         CASE(a_gathered_body_has_a_limit),
