@@ -81,8 +81,7 @@ def stack_taken(instruction: str) -> int:
         ranges = [re.findall(r"\d+", item) for item in found[2].split(",")]
         count = sum(int(ends[1]) - int(ends[0]) + 1 if ends[1:] else 1 for ends in ranges)
         return count * (8 if found[2].startswith("d") else 4)
-    # On RISC-V, an addition with a comment after it is half of an address that is being loaded.
-    found = re.search(r"^sub\S*\s+sp, (?:sp, )?#(\d+)|\[sp, #-(\d+)\]!|^addi?\s+sp,sp,-(\d+)$",
+    found = re.search(r"^sub\S*\s+sp, (?:sp, )?#(\d+)|\[sp, #-(\d+)\]!|^addi?\s+sp,sp,-(\d+)",
                       instruction)
     return int(found[1] or found[2] or found[3]) if found else 0
 
@@ -142,6 +141,8 @@ class Program:
                               if callee == "__indirect_call" and caller in function.names}
 
     def read_code(self, listing: str) -> None:
+        # On RISC-V, this addition is the second half of an address, and takes no stack.
+        listing = re.sub(r"(\t(?:auipc|lui)\tsp,.*\n).*\taddi?\tsp,sp,.*\n", r"\1", listing)
         for address, instruction in re.findall(r"^ *([0-9a-f]+):\t(.*)$", listing, re.M):
             caller = self.containing(int(address, 16))
             if not caller:
