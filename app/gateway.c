@@ -113,6 +113,11 @@ int gateway_plan(gateway *self, char **arguments) {
     self->http_address = address_for(of, HTTP_PORT);
     self->https_address = address_for(of, HTTPS_PORT);
     self->memory.size = tare_sockets_size(&self->port_config) + tare_http_size(&self->http_config);
+    /* Enough for all that a client may send before it has seen the settings. */
+    self->http2_config = (tare_http2_config){.connections = connections < 128 ? connections : 128,
+                                             .streams = 100,
+                                             .buffer_size = 131072};
+    self->memory.size += tare_http2_size(&self->http2_config);
     int exit_status = plan_routes(self);
     if (exit_status == EXIT_DONE && self->https_address.family) {
         exit_status = gateway_tls_plan(&self->tls, &self->settings, connections, exchanges);
@@ -157,6 +162,9 @@ int gateway_start(gateway *self) {
     if (status == TARE_OK) {
         tare_loop_set_log(self->loop, print_log, NULL);
         status = tare_http_start(self->loop, &self->http_config, &self->memory, &self->http);
+    }
+    if (status == TARE_OK) {
+        status = tare_http2_start(self->http, &self->http2_config, &self->memory);
     }
     if (status != TARE_OK) {
         return complain(EXIT_FAILED, "cannot start: %s", tare_status_text(status));
@@ -211,6 +219,9 @@ void gateway_print_budget(const gateway *self) {
            port->sockets, port->buffers, port->buffer_size);
     printf("  http    %10zu  %u connections, %u exchanges of %u\n", tare_http_size(http),
            http->connections, http->exchanges, http->exchange_size);
+    const tare_http2_config *http2 = &self->http2_config;
+    printf("  http2   %10zu  %u connections, each with %u streams and a buffer of %u\n",
+           tare_http2_size(http2), http2->connections, http2->streams, http2->buffer_size);
     if (self->https_address.family) {
         const tare_tls_config *tls = &self->tls.config;
         printf("  tls     %10zu  %u connections, %u handshakes, %u large buffers\n",

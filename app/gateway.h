@@ -4,6 +4,7 @@
 
 #include "gateway_tls.h"
 #include "settings.h"
+#include <tare/http2.h>
 #include <tare/http_handlers.h>
 #include <tare/posix.h>
 
@@ -11,6 +12,7 @@ typedef struct gateway {
     settings settings;
     tare_sockets_config port_config;
     tare_http_config http_config;
+    tare_http2_config http2_config;
     tare_http_route routes[8], middleware[1];
     tare_http_cors_config cors;
     tare_http_files_config pages, files;

@@ -44,7 +44,7 @@ int gateway_tls_plan(gateway_tls *self, const settings *all, uint32_t connection
     self->algorithms.groups = self->groups;
     self->config = (tare_tls_config){
         .algorithms = &self->algorithms,
-        .protocols = "http/1.1",
+        .protocols = "h2,http/1.1",
         .connections = connections,
         .handshakes = connections < MOST_HANDSHAKES ? connections : MOST_HANDSHAKES,
         .large_buffers = connections < exchanges + 16 ? connections : exchanges + 16,

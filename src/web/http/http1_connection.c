@@ -29,7 +29,7 @@ static void release(tare_http_connection *connection) {
     }
 }
 
-static void close_connection(tare_http_connection *connection, bool abort) {
+void tare_http_close(tare_http_connection *connection, bool abort) {
     end_exchange(connection);
     connection->stream->operations->close(connection->stream, abort);
     release(connection);
@@ -55,7 +55,7 @@ static void drop(tare_http_wait *wait, tare_status cause) {
             tare_http_slot_fail(slot, cause, 0, NULL);
         }
     }
-    close_connection(connection, !orderly);
+    tare_http_close(connection, !orderly);
 }
 
 void tare_http1_open(tare_http_server *server, tare_http_connection *connection,
@@ -204,7 +204,7 @@ static void hand_over(tare_http_connection *connection, tare_http_slot *slot) {
     tare_task *before = stream->owner;
     tare_http_hand_over(slot, stream);
     if (stream->owner == before) {
-        close_connection(connection, false);
+        tare_http_close(connection, false);
         return;
     }
     tare_task_wake(stream->owner);
@@ -232,7 +232,7 @@ static tare_status serve(tare_http_connection *connection, tare_http_slot *slot)
     }
     slot->in_handler = false;
     if (slot->reply.cut || (status == TARE_OK && slot->http1.closes)) {
-        close_connection(connection, !sent);
+        tare_http_close(connection, !sent);
         return TARE_AGAIN;
     }
     return status;
@@ -247,13 +247,18 @@ void tare_http1_run(tare_task *task) {
             status = read_head(connection, slot);
         }
         if (slot && status == TARE_OK) {
+            if (!connection->has_version && slot->server->adopt &&
+                slot->server->adopt(connection, slot)) {
+                return;
+            }
+            connection->has_version = true;
             status = serve(connection, slot);
         }
         if (status == TARE_AGAIN) {
             return;
         }
         if (status != TARE_OK && !(slot && status == TARE_ERROR_CANCELLED)) {
-            close_connection(connection, status != TARE_END);
+            tare_http_close(connection, status != TARE_END);
             return;
         }
         end_exchange(connection);

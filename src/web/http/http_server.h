@@ -76,7 +76,10 @@ struct tare_http_slot {
     uint8_t next_middleware;
     bool dispatched, routed;
     bool in_handler; /* The carrier's task is running, and will see any change. */
-    tare_http1_exchange http1;
+    union {
+        tare_http1_exchange http1;
+        struct tare_http2_stream *http2;
+    };
 };
 
 typedef struct tare_http_connection {
@@ -85,7 +88,7 @@ typedef struct tare_http_connection {
     tare_http_server *server;
     tare_stream *stream; /* NULL while free. */
     tare_lease exchange;
-    bool has_input, had_blank, started;
+    bool has_input, had_blank, started, has_version, bad_preface;
 } tare_http_connection;
 
 typedef struct tare_http_listener {
@@ -110,9 +113,16 @@ struct tare_http_server {
     uint8_t date_size;
     uint8_t date[TARE_HTTP_DATE_SIZE + 8];
     tare_time date_until;
+    /* Set by tare_http2_start. Sees each connection's first head, and may take the connection. */
+    bool (*adopt)(tare_http_connection *connection, tare_http_slot *slot);
+    struct tare_http2 *http2;
 };
 
 /* http_waits.c */
+
+/* How long a peer may keep what others want. A new connection gets time to send its request. */
+#define TARE_HTTP_IDLE_GRACE TARE_MILLISECONDS(250)
+#define TARE_HTTP_BUSY_GRACE TARE_SECONDS(1)
 
 /* Moves `wait` to `queue`, as having waited from `since`. */
 void tare_http_wait_for(tare_http_server *server, tare_http_wait *wait, unsigned queue,
@@ -163,6 +173,8 @@ void tare_http_slot_end(tare_http_slot *slot);
 
 void tare_http1_open(tare_http_server *server, tare_http_connection *connection, unsigned listener);
 void tare_http1_run(tare_task *task);
+/* Ends any exchange, closes the stream and frees the connection. */
+void tare_http_close(tare_http_connection *connection, bool abort);
 
 /* http1_input.c and http1_output.c */
 

@@ -1,10 +1,6 @@
 /* Timeouts, and making room when someone else is waiting. */
 #include "http_server.h"
 
-/* How long a peer may keep what others want. A new connection gets time to send its request. */
-#define IDLE_GRACE TARE_MILLISECONDS(250)
-#define BUSY_GRACE TARE_SECONDS(1)
-
 static tare_time timeout_of(const tare_http_server *server, unsigned queue) {
     const tare_http_config *config = &server->config;
     return TARE_MILLISECONDS(queue == TARE_WAIT_IDLE   ? config->idle_timeout_ms
@@ -82,7 +78,8 @@ bool tare_http_evict(tare_http_server *server, unsigned first_queue, unsigned li
         if (!wait) {
             continue;
         }
-        tare_time due = wait->since + (queue < TARE_WAIT_HEAD ? IDLE_GRACE : BUSY_GRACE);
+        tare_time due =
+            wait->since + (queue < TARE_WAIT_HEAD ? TARE_HTTP_IDLE_GRACE : TARE_HTTP_BUSY_GRACE);
         if (due <= tare_task_now(&server->task)) {
             if (queue < TARE_WAIT_HEAD && is_about_to_run(wait)) {
                 tare_task_wake(&server->task);
