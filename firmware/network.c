@@ -108,6 +108,10 @@ tare_loop *network_start(tare_lwip_config *config, tare_memory *memory) {
     config->wall_clock = wall_clock;
     config->random = &entropy;
     tare_loop *loop = NULL;
+#ifdef NETWORK_PASSIVE
+    require(tare_lwip_start_passive(config, memory, &loop));
+#else
     require(tare_lwip_start(config, memory, &loop));
+#endif
     return loop;
 }

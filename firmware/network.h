@@ -6,7 +6,8 @@
 #include <tare/lwip.h>
 
 /* The board is 10.0.2.15/24 behind 10.0.2.2, as QEMU's user network expects. `config` brings the
- * limits; the board's calls are filled in. Ends the program if anything fails. */
+ * limits; the board's calls are filled in. Ends the program if anything fails. An image that
+ * opens no connection has the option -DNETWORK_PASSIVE. */
 tare_loop *network_start(tare_lwip_config *config, tare_memory *memory);
 
 /* Ends the program with the cause, unless the status is TARE_OK. */

@@ -33,8 +33,9 @@ or has grown by more than {growth}%.
 
 ## Images
 
-Whole programs at `-Os` with unused sections dropped: start-up, driver, lwIP with a fixed IPv4
-address, Tare and the application. RAM counts everything, stack included. The stack figure is a
+Whole programs at `-Os` with unused sections dropped and no link-time optimisation: start-up, driver,
+lwIP with ping and a fixed IPv4 address, Tare and the application. Each image's source lists the lwIP
+options that it turns off. RAM counts everything, stack included. The stack figure is a
 bound proved from the call graph; [porting.md](porting.md#the-stack-proof) says how.
 
 {Images}
@@ -62,7 +63,8 @@ callbacks and without the layers that you hand in.
 
 One run of each case in `bench/cases/` at `-O2`, after its output was checked. `tare bench` times
 the same cases on the host. Debian's lx106 compiler has no floating-point helpers, so cases that
-need them have no figure there.
+need them have no figure there. `-Os` leaves out some fast paths of HTTP and of number formatting;
+`tools/count.py cortex-m4 -Os` gives those counts.
 
 {Operations}
 

@@ -27,6 +27,7 @@ IMAGES = {path.stem: path for path in sorted((FIRMWARE / "images").glob("*.c"))}
 ALLOCATORS = {"malloc", "calloc", "realloc", "free", "sbrk", "_sbrk", "memalign"}
 # Room past the bound, so that painting would show a wrong bound and not a crash.
 STACK_MARGIN = 64
+LEAST_PADDING = "-Wl,--sort-section=alignment"
 
 
 @dataclass
@@ -48,13 +49,19 @@ def build_image(build: Build, name: str) -> Image:
     own = [IMAGES[name], FIRMWARE / "network.c", FIRMWARE / "semihosting.c",
            *(path for path in sorted(board.glob("*.c")) if path.name not in build.board.startup),
            *sorted((ROOT / "src" / "port" / "lwip").glob("*.c"))]
-    objects = build.compile(own, flags) + build.compile(lwip_sources(lwip), ["-w", *flags])
-    draft = build.link(f"draft_{name}", objects, flags=["-Wl,--emit-relocs"])
+    # In one section, the many variables of tcp_in.c are all reached from one address.
+    packed = lwip / "src/core/tcp_in.c"
+    objects = [*build.compile(own, flags),
+               *build.compile([packed], ["-w", "-fno-data-sections", *flags]),
+               *build.compile([path for path in lwip_sources(lwip) if path != packed],
+                              ["-w", *flags])]
+    draft = build.link(f"draft_{name}", objects, flags=[LEAST_PADDING, "-Wl,--emit-relocs"])
     if allocators := ALLOCATORS.intersection(linked.symbols(build, draft)):
         raise Failure(f"image_{name} links an allocator: {', '.join(sorted(allocators))}")
     program = linked.Program(build, draft)
     chain = Proof(program).deepest([f for f in program.functions if "board_reset" in f.names])
-    path = build.link(f"image_{name}", objects, -(-bound(chain) // 16) * 16 + STACK_MARGIN)
+    path = build.link(f"image_{name}", objects, -(-bound(chain) // 16) * 16 + STACK_MARGIN,
+                      [LEAST_PADDING])
     folder = BUILD / "firmware" / build.name
     folder.mkdir(parents=True, exist_ok=True)
     for product in (path, path.with_suffix(".map")):

@@ -1,6 +1,6 @@
 /* An HTTP/1.1 server for eight connections, with a page, an echo and a stream of any length. */
 /* Serves: http 80 */
-/* Options: -DLWIP_UDP=0 */
+/* Options: -DLWIP_UDP=0 -DSO_REUSE=0 -DTCP_CALCULATE_EFF_SEND_MSS=0 -DNETWORK_PASSIVE */
 #include "network.h"
 #include <tare/http.h>
 #include <tare/reader.h>

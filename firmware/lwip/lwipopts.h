@@ -13,7 +13,10 @@
 #define IP_REASSEMBLY 0
 #define IP_FRAG 0
 #define ARP_TABLE_SIZE 4
+/* Needed only to listen again on a port that has had connections. */
+#ifndef SO_REUSE
 #define SO_REUSE 1
+#endif
 #ifndef LWIP_SINGLE_NETIF
 #define LWIP_SINGLE_NETIF 1
 #endif

@@ -66,6 +66,11 @@ size_t tare_lwip_size(const tare_lwip_config *config);
 TARE_MUST_USE tare_status tare_lwip_start(const tare_lwip_config *config, tare_memory *memory,
                                           tare_loop **loop);
 
+/** The same for a device that opens no TCP connection of its own, and so need not link the code for
+ * that. `tare_connect` gives `TARE_ERROR_UNSUPPORTED`. */
+TARE_MUST_USE tare_status tare_lwip_start_passive(const tare_lwip_config *config,
+                                                  tare_memory *memory, tare_loop **loop);
+
 /** Live counters of the sockets, the output buffers, and the pbufs that input keeps. The last one's
  * refusals are the times that a stream's input was shut off, and the datagrams dropped. */
 const tare_usage *tare_lwip_usage(tare_loop *loop);

@@ -55,15 +55,20 @@ tare_status tare_url_parse(tare_slice text, tare_url *url) {
 /* Takes one decoded byte off `*text`, or returns -1 for a bad escape. */
 static int next_byte(tare_slice *text, bool form) {
     const uint8_t *at = text->data;
-    bool escaped = at[0] == '%';
-    if (escaped && (text->size < 3 || (tare_hex_digit(at[1]) | tare_hex_digit(at[2])) > 15)) {
-        return -1;
+    if (at[0] != '%') {
+        *text = tare_slice_of(at + 1, text->size - 1);
+        return form && at[0] == '+' ? ' ' : at[0];
     }
-    *text = tare_slice_after(*text, escaped ? 3 : 1);
-    if (escaped) {
-        return (int)(tare_hex_digit(at[1]) << 4 | tare_hex_digit(at[2]));
+    unsigned byte = 0;
+    for (size_t i = 1; i < 3; i++) {
+        unsigned digit = i < text->size ? tare_hex_digit(at[i]) : 16;
+        if (digit > 15) {
+            return -1;
+        }
+        byte = byte << 4 | digit;
     }
-    return form && at[0] == '+' ? ' ' : at[0];
+    *text = tare_slice_of(at + 3, text->size - 3);
+    return (int)byte;
 }
 
 static void decode(tare_writer *writer, tare_slice text, bool form) {

@@ -27,8 +27,16 @@ bool tare_slice_starts_with(tare_slice slice, tare_slice prefix) {
 }
 
 size_t tare_slice_find(tare_slice slice, uint8_t byte) {
+#if TARE_FAST_PATHS
     const uint8_t *found = slice.size ? memchr(slice.data, byte, slice.size) : NULL;
     return found ? (size_t)(found - slice.data) : slice.size;
+#else
+    size_t at = 0;
+    while (at < slice.size && slice.data[at] != byte) {
+        at++;
+    }
+    return at;
+#endif
 }
 
 tare_slice tare_slice_split(tare_slice *rest, uint8_t separator) {

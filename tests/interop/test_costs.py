@@ -117,11 +117,12 @@ def test_costs_sheet_is_current(measured):
     assert not problems, "\n".join([*problems, "If that is intended, run make costs."])
 
 
-def test_costs_meet_the_targets_for_stack_and_connections(measured):
+def test_costs_meet_the_targets(measured):
     rows = json.loads((BUILD / "costs.json").read_text())
     value = {(row["name"], row["metric"]): row["value"] for row in rows
              if row["target"] == "cortex-m4"}
     assert 0 < value["http_idle_connection", "ram"] <= 384
+    assert 0 < value["image_http", "flash"] <= 38000
     assert 0 < value["image_http", "stack"] <= 2048
     assert max(size for (name, metric), size in value.items()
                if name.startswith("image_") and metric == "stack") <= 6144

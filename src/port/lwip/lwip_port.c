@@ -74,22 +74,20 @@ size_t tare_lwip_size(const tare_lwip_config *config) {
     return TARE_LWIP_SIZE(config->sockets, config->buffers, config->buffer_size);
 }
 
-tare_status tare_lwip_start(const tare_lwip_config *config, tare_memory *memory, tare_loop **loop) {
-    static const tare_port operations = {
-        .now = now,
-        .wait = wait_for_frames,
-        .lock = lock,
-        .unlock = unlock,
-        .interrupt = interrupt,
-        .wall_clock = wall_clock,
-        .entropy = entropy,
-        .keep_awake = keep_awake,
-        .listen = tare_lwip_listen,
-        .connect = tare_lwip_connect,
-#if LWIP_UDP
-        .open_endpoint = tare_lwip_open_endpoint
+#if !LWIP_UDP
+#define tare_lwip_open_endpoint NULL
 #endif
-    };
+
+#define OPERATIONS(connector)                                                         \
+    {                                                                                 \
+        .now = now, .wait = wait_for_frames, .lock = lock, .unlock = unlock,          \
+        .interrupt = interrupt, .wall_clock = wall_clock, .entropy = entropy,         \
+        .keep_awake = keep_awake, .listen = tare_lwip_listen, .connect = (connector), \
+        .open_endpoint = tare_lwip_open_endpoint                                      \
+    }
+
+static tare_status start(const tare_lwip_config *config, tare_memory *memory, tare_loop **loop,
+                         const tare_port *operations) {
     size_t size = tare_lwip_size(config);
     size_t buffer_size = TARE_DEFAULT(config->buffer_size, 1460);
     if (!config->now || !config->wait || size == SIZE_MAX || buffer_size < TARE_PORT_PIECE ||
@@ -106,7 +104,7 @@ tare_status tare_lwip_start(const tare_lwip_config *config, tare_memory *memory,
     port->config = *config;
     port->config.buffer_size = (uint32_t)buffer_size;
     port->input.limit = (uint32_t)TARE_DEFAULT(config->input_pbufs, PBUF_POOL_SIZE - SPARE_PBUFS);
-    tare_loop_init(&port->loop, &operations, TARE_JOB_SLICE_COST);
+    tare_loop_init(&port->loop, operations, TARE_JOB_SLICE_COST);
     tare_pool_init(&port->slot_pool, slots, TARE_LWIP_SLOT_SIZE, sockets);
     tare_pool_init(&port->buffer_pool, slots + sockets * TARE_LWIP_SLOT_SIZE,
                    TARE_ALIGN(buffer_size), (uint32_t)TARE_DEFAULT(config->buffers, 2));
@@ -117,6 +115,17 @@ tare_status tare_lwip_start(const tare_lwip_config *config, tare_memory *memory,
     *loop = &port->loop;
     tare_status status = tare_quota_init(&port->slots, &port->slot_pool, 0, 0);
     return status == TARE_OK ? tare_quota_init(&port->buffers, &port->buffer_pool, 0, 0) : status;
+}
+
+tare_status tare_lwip_start(const tare_lwip_config *config, tare_memory *memory, tare_loop **loop) {
+    static const tare_port operations = OPERATIONS(tare_lwip_connect);
+    return start(config, memory, loop, &operations);
+}
+
+tare_status tare_lwip_start_passive(const tare_lwip_config *config, tare_memory *memory,
+                                    tare_loop **loop) {
+    static const tare_port operations = OPERATIONS(NULL);
+    return start(config, memory, loop, &operations);
 }
 
 const tare_usage *tare_lwip_usage(tare_loop *loop) {

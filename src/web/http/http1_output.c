@@ -2,7 +2,6 @@
 #include "http_server.h"
 
 #include <string.h>
-#include <tare/number.h>
 
 enum { STATUS, HEADERS, HEAD_END, BODY, TRAILERS, LAST_LINE, SENT };
 
@@ -177,12 +176,13 @@ tare_status tare_http1_reserve(tare_http_slot *slot, size_t minimum, tare_span *
 
 void tare_http1_commit(tare_http_slot *slot, size_t size) {
     if (slot->http1.chunked && size) {
-        tare_writer chunk = tare_writer_of(slot->http1.chunk, size + CHUNK_FRAME);
-        tare_write_hex_number(&chunk, size, CHUNK_HEAD - 2);
-        tare_write_text(&chunk, "\r\n");
-        chunk.size += size;
-        tare_write_text(&chunk, "\r\n");
-        size = chunk.size;
+        uint8_t *chunk = slot->http1.chunk;
+        for (size_t count = CHUNK_HEAD - 2, rest = size; count; count--, rest /= 16) {
+            chunk[count - 1] = (uint8_t) "0123456789abcdef"[rest % 16];
+        }
+        memcpy(chunk + CHUNK_HEAD - 2, "\r\n", 2);
+        memcpy(chunk + CHUNK_HEAD + size, "\r\n", 2);
+        size += CHUNK_FRAME;
     }
     tare_http1_moved(slot, size);
     tare_stream_commit(slot->transport, size);

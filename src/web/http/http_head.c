@@ -4,7 +4,7 @@
 #include <tare/reader.h>
 #include <tare/url.h>
 
-tare_status tare_http_refuse(tare_http_head *head, unsigned code, const char *cause) {
+TARE_NOINLINE tare_status tare_http_refuse(tare_http_head *head, unsigned code, const char *cause) {
     if (!head->refusal) {
         head->refusal = (uint16_t)code;
         head->cause = cause;
@@ -59,14 +59,14 @@ TARE_INLINE_FOR_SPEED tare_status read_path(tare_http_head *head) {
 
 /* A host, and perhaps a port. User information is refused: RFC 9110 section 4.2.4. */
 static bool is_authority(tare_slice text) {
-    tare_reader reader = tare_reader_of(text);
     bool bracketed = text.size && text.data[0] == '[';
     size_t host = tare_slice_find(text, bracketed ? ']' : ':') + bracketed;
-    tare_read_bytes(&reader, host);
-    if (tare_read_if(&reader, TARE_TEXT(":")) && reader.rest.size) {
-        tare_read_decimal(&reader, UINT16_MAX);
+    tare_reader port = tare_reader_of(tare_slice_after(text, host + 1));
+    if (port.rest.size) {
+        tare_read_decimal(&port, UINT16_MAX);
     }
-    return host && tare_reader_finish(&reader) == TARE_OK;
+    return host && (host == text.size || (host < text.size && text.data[host] == ':')) &&
+           tare_reader_finish(&port) == TARE_OK;
 }
 
 /* RFC 9112 sections 3.2.2 to 3.2.4. An absolute target's host replaces the Host header. */
