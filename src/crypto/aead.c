@@ -23,10 +23,15 @@ void tare_aead_discard(tare_aead *aead) {
 
 static tare_status step(tare_job *base) {
     tare_aead_job *job = (tare_aead_job *)base;
-    if (!job->aead || !job->aead->algorithm) {
+    if (!job->aead) {
         return TARE_ERROR_STATE;
     }
-    tare_status status = job->aead->algorithm->step(job);
+    const tare_aead_algorithm *algorithm = job->aead->algorithm;
+    tare_status status = algorithm ? algorithm->step(job) : TARE_ERROR_STATE;
+    /* The key was discarded midway, and CCM has written plaintext that no tag vouches for. */
+    if (!algorithm && job->phase && job->expected_tag) {
+        tare_wipe(job->output, job->input.size);
+    }
     if (status != TARE_AGAIN) {
         job->aead = NULL;
         tare_wipe(&job->state, sizeof job->state);

@@ -157,6 +157,22 @@ TEST(a_short_message_takes_one_step_and_a_record_many) {
     free(aead);
 }
 
+TEST(discarding_the_key_ends_a_job_and_leaves_no_secret) {
+    uint8_t tag[16] = {0};
+    for (size_t i = 0; i < COUNT(algorithms); i++) {
+        tare_aead *aead = new_key(algorithms[i], key, 0);
+        tare_aead_job job;
+        memset(ours, 0, LONGEST);
+        tare_aead_start_open(&job, aead, nonce, TARE_TEXT(""), tare_slice_of(plain, LONGEST), ours,
+                             tag);
+        assert_status(tare_job_step(&job.job), TARE_AGAIN);
+        tare_aead_discard(aead);
+        assert_status(tare_job_step(&job.job), TARE_ERROR_STATE);
+        assert_true(all_zero(&job.state, sizeof job.state) && all_zero(ours, LONGEST));
+        free(aead);
+    }
+}
+
 TEST(bad_keys_and_sizes_are_refused) {
     tare_aead aead;
     tare_aead_algorithm ccm = tare_aes128_ccm;
@@ -315,6 +331,7 @@ int main(void) {
         cmocka_unit_test(every_kernel_matches_openssl_or_libsodium),
         cmocka_unit_test(any_changed_bit_is_refused_and_releases_no_plaintext),
         cmocka_unit_test(a_short_message_takes_one_step_and_a_record_many),
+        cmocka_unit_test(discarding_the_key_ends_a_job_and_leaves_no_secret),
         cmocka_unit_test(bad_keys_and_sizes_are_refused),
         cmocka_unit_test(the_examples_of_rfc_8439_and_rfc_3610),
         cmocka_unit_test(ring_s_answers),
