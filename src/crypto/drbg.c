@@ -1,6 +1,6 @@
 /* CTR_DRBG (SP 800-90A section 10.2.1). `counter` is the standard's V plus one: the next block. */
 #include "aes.h"
-#include "declassify.h"
+#include "entropy.h"
 #include "xor.h"
 #include <tare/drbg.h>
 
@@ -54,25 +54,20 @@ static void update(tare_drbg *drbg, const uint8_t seed[SEED_SIZE]) {
     tare_wipe(state, sizeof state);
 }
 
-/* A dead hardware source reads as one word over and over. */
-static bool stuck(const uint8_t entropy[TARE_DRBG_ENTROPY_SIZE]) {
-    return tare_reveal(tare_secret_equal(entropy, entropy + 4, TARE_DRBG_ENTROPY_SIZE - 4));
-}
-
 tare_status tare_drbg_reseed(tare_drbg *drbg, tare_slice additional) {
     uint8_t entropy[TARE_DRBG_ENTROPY_SIZE], seed[SEED_SIZE];
     if (additional.size > TARE_DRBG_MAX_INPUT_SIZE) {
         return TARE_ERROR_RANGE;
     }
-    bool failed = tare_random_fill(drbg->entropy, entropy, sizeof entropy) || stuck(entropy);
-    if (!failed) {
+    tare_status status = tare_draw_secret(drbg->entropy, entropy, sizeof entropy);
+    if (!status) {
         derive(tare_slice_of(entropy, sizeof entropy), additional, seed);
         update(drbg, seed);
     }
-    drbg->requests = failed ? UINT32_MAX : 0;
+    drbg->requests = status ? UINT32_MAX : 0;
     tare_wipe(entropy, sizeof entropy);
     tare_wipe(seed, sizeof seed);
-    return failed ? TARE_ERROR_ENTROPY : TARE_OK;
+    return status;
 }
 
 /* Section 10.2.1.5.2, on zeroed output. */

@@ -2,6 +2,7 @@
  * does at most five permutations of Keccak and the arithmetic of one polynomial. */
 #include "../core/compiler.h"
 #include "declassify.h"
+#include "entropy.h"
 #include "keccak.h"
 #include "mlkem_polynomial.h"
 #include <string.h>
@@ -251,8 +252,7 @@ static tare_status reject_implicitly(work *w, size_t half) {
 }
 
 static tare_status draw(work *w, tare_random *random, size_t size) {
-    if (tare_random_fill(random, w->message, size)) {
-        tare_wipe(w->message, size);
+    if (tare_draw_secret(random, w->message, size)) {
         w->stage = NULL;
         return TARE_ERROR_ENTROPY;
     }

@@ -55,6 +55,7 @@ void secret_fill(void *data, size_t size) {
 static tare_status fill(tare_random *random, uint8_t *output, size_t size) {
     (void)random;
     secret_fill(output, size);
+    output[0] ^= 1; /* One word throughout would be refused as a dead source. */
     return TARE_OK;
 }
 

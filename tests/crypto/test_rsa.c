@@ -206,18 +206,10 @@ static tare_status generate(tare_random *random, unsigned bits) {
     return status;
 }
 
-static tare_status stuck_fill(tare_random *random, uint8_t *output, size_t size) {
-    (void)random;
-    memset(output, 0, size);
-    return TARE_OK;
-}
-
 /* The tests after this one use its key. */
 TEST(generated_keys_pass_openssl_s_check) {
-    tare_random stuck = {stuck_fill};
     assert_status(generate(&source.random, 1024), TARE_ERROR_KEY_SIZE);
     assert_status(generate(NULL, 2048), TARE_ERROR_ENTROPY);
-    assert_status(generate(&stuck, 2048), TARE_ERROR_ENTROPY);
     for (unsigned bits = (unsigned)test_rounds(2048, 4096); bits >= 2048; bits -= 1024) {
         uint8_t *again = NULL;
         source.seed = bits;
@@ -363,6 +355,9 @@ TEST(public_keys_outside_the_limits_are_refused) {
                       TARE_ERROR_PUBLIC_KEY);
     }
     assert_status(verify_with(modulus, TARE_TEXT("\3"), &message, signature), TARE_ERROR_SIGNATURE);
+    assert_status(tare_verify(&tare_rsa_verifier, workspace, test_hex("3006020100020103"), &message,
+                              signature),
+                  TARE_ERROR_PUBLIC_KEY);
     assert_status(tare_verify(&tare_rsa_verifier, workspace, tare_slice_of(der, der_size + 1),
                               &message, signature),
                   TARE_ERROR_PUBLIC_KEY);

@@ -173,6 +173,7 @@ static void try_secret(int round) {
     for (size_t i = 0; i < sizeof secret; i++) {
         secret[i] = round == 0 ? i == 31 : round == 1 ? 0xfe : (uint8_t)next_word(&seed);
     }
+    secret[31] |= 1; /* One word throughout would be refused as a dead source. */
     for (size_t i = 0; tare_x25519_kernel(i); i++) {
         try_exchange(tare_x25519_kernel(i), x25519_peer);
     }

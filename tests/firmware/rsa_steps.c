@@ -16,6 +16,7 @@ static tare_status fill(tare_random *random, uint8_t *output, size_t size) {
     static unsigned draws;
     (void)random;
     memset(output, (int)draws, size);
+    output[0] ^= 1;
     if (draws == 0 || draws == 6) {
         memcpy(output, primes[draws / 6], size);
     }

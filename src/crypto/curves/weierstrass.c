@@ -2,6 +2,7 @@
 #include "../hot.h"
 
 #include "../declassify.h"
+#include "../entropy.h"
 #include "weierstrass.h"
 #include <string.h>
 
@@ -144,10 +145,11 @@ bool tare_weierstrass_scalar(uint32_t *scalar, const uint8_t *bytes, const tare_
 /* FIPS 186-5 appendix A.2.2. A working generator misses four times running once in 2^128. */
 tare_status tare_weierstrass_draw(uint32_t *scalar, uint8_t *bytes, const tare_modulus *order,
                                   tare_random *random) {
-    for (int tries = 0; tries < 4 && !tare_random_fill(random, bytes, 4 * order->words); tries++) {
+    for (int tries = 0; tries < 4 && !tare_draw_secret(random, bytes, 4 * order->words); tries++) {
         if (tare_weierstrass_scalar(scalar, bytes, order)) {
             return TARE_OK;
         }
     }
+    tare_wipe(bytes, 4 * order->words);
     return TARE_ERROR_ENTROPY;
 }

@@ -2,6 +2,7 @@
 #include "x25519.h"
 
 #include "../declassify.h"
+#include "../entropy.h"
 
 _Static_assert(sizeof(tare_x25519_job) <= TARE_X25519_WORKSPACE_SIZE, "the workspace is too small");
 
@@ -44,7 +45,7 @@ static tare_status agreed(tare_job *job) {
     return TARE_AGAIN;
 }
 
-/* Clamping would make a working key of zeros, but they mean a wiped key or a dead generator. */
+/* Clamping would make a working key of zeros, but they mean a wiped key. */
 bool tare_x25519_take_secret(tare_x25519_job *work, const tare_key_exchange *exchange,
                              const uint8_t *secret, uint8_t *share) {
     tare_words_load_le(work->scalar, secret);
@@ -58,7 +59,7 @@ bool tare_x25519_take_secret(tare_x25519_job *work, const tare_key_exchange *exc
 tare_status tare_x25519_start_initiate(const tare_key_exchange *exchange, void *workspace,
                                        tare_random *random, uint8_t *secret, uint8_t *share) {
     tare_x25519_job *work = workspace;
-    if (tare_random_fill(random, secret, 32) ||
+    if (tare_draw_secret(random, secret, 32) ||
         !tare_x25519_take_secret(work, exchange, secret, share)) {
         return TARE_ERROR_ENTROPY;
     }
@@ -85,13 +86,13 @@ tare_status tare_x25519_start_respond(const tare_key_exchange *exchange, void *w
                                       tare_random *random, tare_slice peer_share, uint8_t *share,
                                       uint8_t *shared) {
     uint8_t secret[TARE_X25519_SIZE];
-    tare_status status = tare_random_fill(random, secret, sizeof secret);
+    tare_status status = tare_draw_secret(random, secret, sizeof secret);
     if (!status) {
         status = tare_x25519_start_finish(exchange, workspace, secret, peer_share, shared);
         ((tare_x25519_job *)workspace)->share = share;
     }
     tare_wipe(secret, sizeof secret);
-    return status == TARE_ERROR_PRIVATE_KEY ? TARE_ERROR_ENTROPY : status;
+    return status;
 }
 
 static const tare_x25519_method compact = {tare_field25519_compact, tare_x25519_share_by_ladder};

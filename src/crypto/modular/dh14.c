@@ -1,6 +1,7 @@
 /* Diffie-Hellman in group 14 (RFC 3526 section 3). */
 #include "../constants.h"
 #include "../declassify.h"
+#include "../entropy.h"
 #include "engine.h"
 
 #define WORDS 64
@@ -68,11 +69,9 @@ static bool set_exponent(work *w, const uint8_t *secret) {
 }
 
 static tare_status draw_exponent(work *w, tare_random *random, uint8_t *secret) {
-    if (tare_random_fill(random, secret, TARE_DH14_SECRET_SIZE) || !set_exponent(w, secret)) {
-        tare_wipe(secret, TARE_DH14_SECRET_SIZE);
-        return TARE_ERROR_ENTROPY;
-    }
-    return TARE_OK;
+    tare_status status = tare_draw_secret(random, secret, TARE_DH14_SECRET_SIZE);
+    set_exponent(w, secret);
+    return status;
 }
 
 static tare_status start_initiate(const tare_key_exchange *exchange, void *workspace,

@@ -1,6 +1,7 @@
 /* RSA key generation from random probable primes, after FIPS 186-5 appendix A.1.3. Every candidate
  * is drawn afresh, so those thrown away say nothing about the one kept. */
 #include "../declassify.h"
+#include "../entropy.h"
 #include "../multiply.h"
 #include "rsa_work.h"
 #include <string.h>
@@ -65,21 +66,19 @@ static void invert_exponent(uint32_t *value, size_t words) {
     }
 }
 
-/* A DER INTEGER cannot hide its length. */
+/* A DER INTEGER cannot hide its length, but only the leading zero bits show. */
 static void write_integer(tare_writer *writer, const uint32_t *value, size_t words) {
     size_t bits = 32 * words;
     while (bits && !tare_reveal(value[(bits - 1) / 32] >> (bits - 1) % 32 & 1)) {
         bits--;
     }
-    size_t size = bits / 8 + 1;
-    size_t width = size < 0x80 ? 0 : size < 0x100 ? 1 : 2;
-    tare_write_be(writer, (uint32_t)(0x0200 | (width ? 0x80 | width : size)), 2);
-    tare_write_be(writer, (uint32_t)(width ? size : 0), width);
-    uint8_t *bytes = tare_write_space(writer, size);
+    size_t mark = tare_der_open(writer, TARE_DER_INTEGER);
+    uint8_t *bytes = tare_write_space(writer, bits / 8 + 1);
     if (bytes) {
         bytes[0] = 0;
         tare_big_write(bytes + (bits % 8 == 0), (bits + 7) / 8, value);
     }
+    tare_der_close(writer, mark);
 }
 
 static tare_status write_key(tare_engine *engine) {
@@ -87,8 +86,7 @@ static tare_status write_key(tare_engine *engine) {
     static const uint32_t small[] = {0, EXPONENT};
     work *w = (work *)engine;
     tare_writer writer = tare_writer_of(w->der->data, w->der->size);
-    tare_write_be(&writer, TARE_DER_SEQUENCE << 8 | 0x82, 2);
-    size_t mark = tare_write_open(&writer, 2);
+    size_t mark = tare_der_open(&writer, TARE_DER_SEQUENCE);
     write_integer(&writer, &small[0], 1);
     write_integer(&writer, number(w, MODULUS), 2U * w->words);
     write_integer(&writer, &small[1], 1);
@@ -96,7 +94,7 @@ static tare_status write_key(tare_engine *engine) {
     for (size_t i = 0; i < sizeof halves; i++) {
         write_integer(&writer, number(w, halves[i]), w->words);
     }
-    tare_write_close(&writer, mark, 2);
+    tare_der_close(&writer, mark);
     w->der->size = writer.size;
     return writer.status;
 }
@@ -165,7 +163,7 @@ static tare_status judge(tare_engine *engine) {
 static tare_status try_witness(tare_engine *engine) {
     work *w = (work *)engine;
     const uint32_t *candidate = number(w, w->prime);
-    if (tare_random_fill(w->random, number(w, BASE), 4U * w->words)) {
+    if (tare_draw_secret(w->random, number(w, BASE), 4U * w->words)) {
         return TARE_ERROR_ENTROPY;
     }
     if (w->witnesses == 0) {
@@ -203,7 +201,7 @@ static tare_status draw_candidate(tare_engine *engine) {
     work *w = (work *)engine;
     uint32_t *candidate = number(w, w->prime);
     size_t top = w->words - 1U;
-    if (!w->candidates_left-- || tare_random_fill(w->random, candidate, 4U * w->words)) {
+    if (!w->candidates_left-- || tare_draw_secret(w->random, candidate, 4U * w->words)) {
         return TARE_ERROR_ENTROPY;
     }
     candidate[top] |= 0xc0000000U;

@@ -2,6 +2,7 @@
  * label's hash, zeros, a one and the plaintext. */
 #include "../../core/compiler.h"
 #include "../declassify.h"
+#include "../entropy.h"
 #include "rsa_work.h"
 #include <string.h>
 
@@ -53,7 +54,7 @@ static tare_status mask_seed(tare_engine *engine) {
 static tare_status encode(tare_engine *engine) {
     tare_rsa_work *work = (tare_rsa_work *)engine;
     tare_span seed = seed_of(work), block = block_of(work);
-    if (tare_random_fill(work->random, seed.data, seed.size)) {
+    if (tare_draw_secret(work->random, seed.data, seed.size)) {
         return TARE_ERROR_ENTROPY;
     }
     uint8_t *text = block.data + block.size - work->input.size;

@@ -1,5 +1,6 @@
 /* The RSA private key and operation. */
 #include "../declassify.h"
+#include "../entropy.h"
 #include "rsa_work.h"
 #include <string.h>
 
@@ -49,24 +50,24 @@ static bool primes_make_modulus(tare_rsa_key *key, tare_slice modulus) {
 static tare_status parse_private(tare_rsa_key *key, tare_slice der) {
     enum { P, Q, DP, DQ, COEFFICIENT, PARTS };
     tare_reader outer = tare_reader_of(der);
-    tare_reader reader = tare_reader_of(tare_rsa_read_value(&outer, TARE_DER_SEQUENCE));
-    bool two_primes = tare_rsa_read_integer(&reader).size == 0;
+    tare_reader reader = tare_der_enter(&outer, TARE_DER_SEQUENCE);
+    bool two_primes = tare_slice_equal(tare_der_read_unsigned(&reader), TARE_TEXT("\0"));
     tare_slice public_fields = reader.rest;
-    tare_rsa_read_integer(&reader);
-    tare_rsa_read_integer(&reader);
+    tare_der_read_unsigned(&reader);
+    tare_der_read_unsigned(&reader);
     public_fields.size -= reader.rest.size;
-    tare_rsa_read_integer(&reader);
+    tare_der_read_unsigned(&reader);
     tare_slice parts[PARTS];
     for (size_t i = 0; i < PARTS; i++) {
-        parts[i] = tare_rsa_read_integer(&reader);
+        parts[i] = tare_der_read_unsigned(&reader);
     }
-    if (tare_reader_finish(&outer) || tare_reader_finish(&reader) || !two_primes) {
+    tare_der_leave(&outer, &reader);
+    if (tare_reader_finish(&outer) || !two_primes) {
         return TARE_ERROR_PRIVATE_KEY;
     }
     tare_writer writer = tare_writer_of(key->public_key, sizeof key->public_key);
-    tare_write_be(&writer, TARE_DER_SEQUENCE << 8 | 0x82, 2);
-    tare_write_prefixed(&writer, public_fields, 2);
-    if (writer.status || public_fields.size < 256) {
+    tare_der_write(&writer, TARE_DER_SEQUENCE, public_fields);
+    if (writer.status) {
         return TARE_ERROR_KEY_SIZE;
     }
     tare_rsa_public public_key;
@@ -77,7 +78,7 @@ static tare_status parse_private(tare_rsa_key *key, tare_slice der) {
     size_t words = (public_key.bits + 127) / 128 * 2;
     key->words = (uint16_t)words;
     for (size_t i = 0; i < PARTS; i++) {
-        if (parts[i].size > 4 * words || !parts[i].size) {
+        if (parts[i].size > 4 * words || !parts[i].data[0]) {
             return TARE_ERROR_PRIVATE_KEY;
         }
     }
@@ -189,7 +190,7 @@ static tare_status exponentiate(tare_engine *engine) {
     tare_rsa_work *work = (tare_rsa_work *)engine;
     uint32_t *a = number(work, A), *b = number(work, B), *c = number(work, C);
     size_t words = work->key->words;
-    if (tare_random_fill(work->random, b, 4 * words)) {
+    if (tare_draw_secret(work->random, b, 4 * words)) {
         return TARE_ERROR_ENTROPY;
     }
     use_prime(work);

@@ -8,39 +8,13 @@
 _Static_assert(sizeof(tare_rsa_work) + 4 * (5 * MAX_WORDS + 2) <= TARE_RSA_PUBLIC_WORKSPACE_SIZE,
                "the workspace is too small");
 
-tare_slice tare_rsa_read_value(tare_reader *reader, uint8_t tag) {
-    bool good = tare_read_u8(reader) == tag;
-    size_t size = tare_read_u8(reader);
-    if (size == 0x81 || size == 0x82) {
-        size_t least = size == 0x81 ? 0x80 : 0x100;
-        size = tare_read_be(reader, size - 0x80);
-        good = good && size >= least;
-    } else if (size >= 0x80) {
-        good = false;
-    }
-    if (!good) {
-        tare_reader_fail(reader, TARE_ERROR_SYNTAX);
-    }
-    return tare_read_bytes(reader, size);
-}
-
-tare_slice tare_rsa_read_integer(tare_reader *reader) {
-    tare_slice bytes = tare_rsa_read_value(reader, 0x02);
-    if (!bytes.size || bytes.data[0] >= 0x80 ||
-        (bytes.size > 1 && !bytes.data[0] && bytes.data[1] < 0x80)) {
-        tare_reader_fail(reader, TARE_ERROR_SYNTAX);
-        return TARE_TEXT("");
-    }
-    return tare_slice_after(bytes, bytes.data[0] == 0);
-}
-
 tare_status tare_rsa_parse_public(tare_rsa_public *key, tare_slice der) {
     tare_reader outer = tare_reader_of(der);
-    tare_reader reader = tare_reader_of(tare_rsa_read_value(&outer, TARE_DER_SEQUENCE));
-    tare_slice modulus = tare_rsa_read_integer(&reader);
-    tare_slice exponent = tare_rsa_read_integer(&reader);
-    if (tare_reader_finish(&outer) || tare_reader_finish(&reader) || !modulus.size ||
-        exponent.size > 8) {
+    tare_reader reader = tare_der_enter(&outer, TARE_DER_SEQUENCE);
+    tare_slice modulus = tare_der_read_unsigned(&reader);
+    tare_slice exponent = tare_der_read_unsigned(&reader);
+    tare_der_leave(&outer, &reader);
+    if (tare_reader_finish(&outer) || !modulus.data[0] || exponent.size > 8) {
         return TARE_ERROR_PUBLIC_KEY;
     }
     key->modulus = modulus;

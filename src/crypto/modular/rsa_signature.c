@@ -1,4 +1,5 @@
 /* RSASSA-PKCS1-v1_5 and RSASSA-PSS (RFC 8017 sections 8 and 9). */
+#include "../entropy.h"
 #include "rsa_work.h"
 #include <string.h>
 
@@ -6,17 +7,19 @@
 static void encode_pkcs1(const tare_rsa_work *work, uint8_t *encoded) {
     const tare_hash_algorithm *hash = work->algorithm;
     size_t size = work->public_key.modulus.size;
-    size_t info = 10 + hash->oid.size + hash->size;
+    size_t info_size = 10 + hash->oid.size + hash->size;
     memset(encoded, 0xff, size);
     encoded[0] = 0;
     encoded[1] = 1;
-    tare_writer writer = tare_writer_of(encoded + size - info - 1, info + 1);
-    tare_write_be(&writer, (uint32_t)(TARE_DER_SEQUENCE << 8 | (info - 2)), 3);
-    tare_write_be(&writer, (uint32_t)(TARE_DER_SEQUENCE << 16 | (hash->oid.size + 4) << 8 | 0x06),
-                  3);
-    tare_write_prefixed(&writer, hash->oid, 1);
-    tare_write_be(&writer, 0x050004, 3);
-    tare_write_prefixed(&writer, tare_slice_of(work->digest, hash->size), 1);
+    encoded[size - info_size - 1] = 0;
+    tare_writer writer = tare_writer_of(encoded + size - info_size, info_size);
+    size_t info = tare_der_open(&writer, TARE_DER_SEQUENCE);
+    size_t algorithm = tare_der_open(&writer, TARE_DER_SEQUENCE);
+    tare_der_write(&writer, TARE_DER_OID, hash->oid);
+    tare_der_write(&writer, TARE_DER_NULL, TARE_TEXT(""));
+    tare_der_close(&writer, algorithm);
+    tare_der_write(&writer, TARE_DER_OCTET_STRING, tare_slice_of(work->digest, hash->size));
+    tare_der_close(&writer, info);
 }
 
 /* The parts of section 9.1's encoding, which has one bit fewer than the modulus. */
@@ -143,7 +146,7 @@ static tare_status encode(tare_engine *engine) {
         return tare_rsa_apply_private(work, release_signature);
     }
     pss_layout layout = layout_of(work);
-    if (tare_random_fill(work->random, layout.salt, work->algorithm->size)) {
+    if (tare_draw_secret(work->random, layout.salt, work->algorithm->size)) {
         return TARE_ERROR_ENTROPY;
     }
     layout.salt[-1] = 1;

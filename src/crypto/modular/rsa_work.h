@@ -2,12 +2,9 @@
 #ifndef TARE_CRYPTO_RSA_WORK_H
 #define TARE_CRYPTO_RSA_WORK_H
 
+#include "../../codec/der.h"
 #include "engine.h"
-#include <tare/reader.h>
 #include <tare/rsa.h>
-#include <tare/writer.h>
-
-#define TARE_DER_SEQUENCE 0x30
 
 typedef struct tare_rsa_public {
     tare_slice modulus; /* Without a leading zero. */
@@ -15,9 +12,6 @@ typedef struct tare_rsa_public {
     size_t bits;
 } tare_rsa_public;
 
-/* The contents of a DER value, and the bytes of a non-negative INTEGER less any leading zero. */
-tare_slice tare_rsa_read_value(tare_reader *reader, uint8_t tag);
-tare_slice tare_rsa_read_integer(tare_reader *reader);
 TARE_MUST_USE tare_status tare_rsa_parse_public(tare_rsa_public *key, tare_slice der);
 
 typedef struct tare_rsa_work {
