@@ -13,8 +13,9 @@
 #define TARE_THUMB2 0
 #endif
 
-/* The Cortex-M0, M23 and lx106 have no wide multiply, and the Cortex-M3's ends early. */
-#if (defined(__thumb__) && !defined(__ARM_FEATURE_DSP)) || defined(__XTENSA_CALL0_ABI__)
+/* The Cortex-M0, M23 and lx106 have no wide multiply, and the Cortex-M3's ends early. Other Xtensa
+ * cores have one, but on all of them GCC branches on the carry of a 64-bit sum. */
+#if (defined(__thumb__) && !defined(__ARM_FEATURE_DSP)) || defined(__XTENSA__)
 #define TARE_NARROW_MULTIPLY 1
 #else
 #define TARE_NARROW_MULTIPLY 0

@@ -1,6 +1,8 @@
 """No secret steers a branch or an address; tests/constant_time/harness.h says how that is seen."""
 
 import functools
+import platform
+import re
 import subprocess
 from collections import defaultdict
 
@@ -55,12 +57,53 @@ def test_valgrind_sees_only_the_planted_leaks(compiler, level):
     assert not differing_results(report)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the host is not x86-64")
+@pytest.mark.parametrize("model", ["qemu64", "Westmere,-pclmulqdq", "Westmere,-aes", "SandyBridge",
+                                   "Haswell", "Haswell,-bmi1", "Haswell,-bmi2", "Haswell,-xsave",
+                                   "Broadwell", "Broadwell,-avx2"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"] if SOAK else ["gcc"])
+def test_older_processors_choose_kernels_that_they_can_run(compiler, model):
+    # The C library's own AVX2 routines do not run without BMI1 under this emulator.
+    done = run(need("qemu-x86_64"), "-E", "GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2", "-cpu", model,
+               host_harness(compiler, "-O2"))
+    assert read_report(done.stdout) == host_report()
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("board, core", [
+    ("xtensa", "-mabi=call0"), ("xtensa", "-mabi=windowed"), ("cortex-m4", "-mcpu=cortex-m0"),
+    ("cortex-m4", "-mcpu=cortex-m3"), ("cortex-m4", "-mcpu=cortex-m23")])
+def test_narrow_cores_carry_with_no_branch_call_or_wide_multiply(board, core, level):
+    text = run(need(BOARDS[board].prefix + "gcc"), core, level, "-Iinclude", "-Isrc", "-S", "-o-",
+               f"--specs={BOARDS[board].specs}", FOLDER / "carries.c").stdout
+    names = set(re.findall(r"^\t([a-z]\w*)", text, re.M))
+    assert any(name.startswith("mul") for name in names)
+    assert not {name for name in names - {"bx", "bic", "bics", "bfi"}
+                if re.match("b|cb|call|[us]mull|[us]mlal", name)}
+
+
 @pytest.mark.parametrize("board, level", [(board, level) for board in BOARDS for level in LEVELS
                                           if SOAK or level == "-O2" or board == "cortex-m4"])
 def test_boards_give_the_hosts_results_in_the_same_instructions_for_any_secret(board, level):
     need(BOARDS[board].prefix + "gcc")
     need(BOARDS[board].emulator[0])
-    build = Build(board, level)
+    check_board(Build(board, level))
+
+
+@pytest.mark.skipif(not SOAK, reason="only in make soak")
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("core", ["cortex-m0", "cortex-m3"])
+def test_code_for_narrow_cores_does_the_same_on_a_cortex_m4(core, level):
+    need(BOARDS["cortex-m4"].prefix + "gcc")
+    need(BOARDS["cortex-m4"].emulator[0])
+    build = Build("cortex-m4", level)
+    build.compiler += [f"-mcpu={core}", "-mfloat-abi=soft", "-mfpu=auto"]
+    build.folder /= core
+    build.folder.mkdir(exist_ok=True)
+    check_board(build)
+
+
+def check_board(build):
     groups = " ".join(f"GROUP({path.stem.removeprefix('secrets_')})" for path in CASES)
     objects = build.compile([FOLDER / "harness.c", *CASES], ["-Isrc", f"-DGROUPS={groups}"])
     report = read_report(build.run(build.link("constant_time", objects), 600))

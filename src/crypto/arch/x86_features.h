@@ -9,7 +9,8 @@
 #define TARE_X86 1
 
 static inline bool tare_x86_has_avx2(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2");
 }
 
 static inline bool tare_x86_has_avx512(void) {

@@ -7,14 +7,8 @@
 #include "../multiply.h"
 #include <string.h>
 
-/* Some Xtensa cores have a wide product, but on all of them GCC branches on the carry of a 64-bit
- * sum. The narrow arithmetic makes no such sum. */
 #ifndef LIMB_NARROW
-#ifdef __XTENSA__
-#define LIMB_NARROW 1
-#else
 #define LIMB_NARROW TARE_NARROW_MULTIPLY
-#endif
 #endif
 
 #if defined(__SIZEOF_INT128__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
