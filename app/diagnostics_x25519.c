@@ -17,10 +17,15 @@ typedef struct shoot_out {
      */
     uint8_t scalar[32], point[32], result[32], baseline[32];
     uint64_t nanoseconds[MOST_KERNELS];
-    bool agrees[MOST_KERNELS];
+    bool differs[MOST_KERNELS];
     size_t kernel, done, iterations;
     bool running;
 } shoot_out;
+
+/* From the same section. Without it the baseline would be compared only with itself. */
+static const uint8_t first_result[32] = {
+    0x42, 0x2c, 0x8e, 0x7a, 0x62, 0x27, 0xd7, 0xbc, 0xa1, 0x35, 0x0b, 0x3e, 0x2b, 0xb7, 0x27, 0x9f,
+    0x78, 0x97, 0xb8, 0x7b, 0xb6, 0x85, 0x4b, 0x78, 0x3c, 0x60, 0xe8, 0x03, 0x11, 0xae, 0x30, 0x79};
 
 static uint64_t now_ns(void) {
     struct timespec now;
@@ -62,7 +67,7 @@ static tare_status report(const tare_http_event *event, const shoot_out *state) 
         tare_json_key(&json, TARE_TEXT("speedup"));
         tare_json_double(&json, i ? (double)hundredths / 100 : 1);
         tare_json_key(&json, TARE_TEXT("matches"));
-        tare_json_bool(&json, state->agrees[i]);
+        tare_json_bool(&json, !state->differs[i]);
         tare_json_end(&json);
     }
     tare_json_end(&json);
@@ -103,11 +108,14 @@ tare_status diagnostics_x25519(const tare_http_event *event, void *user) {
         }
         memcpy(state->point, state->scalar, 32);
         memcpy(state->scalar, state->result, 32);
+        if (state->done == 0) {
+            state->differs[state->kernel] = memcmp(first_result, state->result, 32) != 0;
+        }
         if (++state->done == state->iterations) {
             if (state->kernel == 0) {
                 memcpy(state->baseline, state->result, 32);
             }
-            state->agrees[state->kernel++] = memcmp(state->baseline, state->result, 32) == 0;
+            state->differs[state->kernel++] |= memcmp(state->baseline, state->result, 32) != 0;
             state->done = 0;
         }
     }
