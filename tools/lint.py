@@ -7,8 +7,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from boards import WARNINGS
+from sources import Unavailable, fetch
+
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = [".ci", "app", "bench", "examples", "firmware", "include", "src", "tests", "tools"]
+TEST_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-Iinclude", "-Isrc", "-Ibench", "-Itests/support"]
+PSA_FOLDERS = ("src/port/psa/", "tests/psa/")
 
 
 def run(command: list[str]) -> bool:
@@ -27,10 +32,25 @@ def tidy_commands(build: str, sources: list[str]) -> list[list[str]]:
     their cross compiler's headers, so that compiler's warnings check them instead."""
     entries = json.loads((ROOT / build / "compile_commands.json").read_text())
     built = {entry["file"] for entry in entries}
-    flags = ["--", "-std=c11", "-D_GNU_SOURCE", "-Iinclude", "-Isrc", "-Ibench", "-Itests/support"]
+    flags = ["--", *TEST_FLAGS]
     tidy = ["clang-tidy", "--quiet"]
     return [[*tidy, path, *(["-p", build] if str(ROOT / path) in built else flags)]
             for path in sources if not path.startswith(("firmware/", "tests/firmware/"))]
+
+
+def psa_commands(sources: list[str]) -> list[list[str]]:
+    """Without PSA's header these files are empty, so they are compiled against Mbed TLS's."""
+    if not sources:
+        return []
+    try:
+        headers = fetch("mbedtls") / "include"
+    except Unavailable as cause:
+        print(f"lint: the PSA providers are not compiled: {cause}")
+        return [["false"]] if os.environ.get("CI") == "true" else []
+    flags = [*TEST_FLAGS, "-isystem", str(headers), '-DTEST_VECTORS=""',
+             f'-DMBEDTLS_CONFIG_FILE="{ROOT}/tests/psa/psa_settings.h"']
+    return [["clang", "-fsyntax-only", *WARNINGS, *flags, *sources],
+            ["clang-tidy", "--quiet", *sources, "--", *flags]]
 
 
 def main(build: str, *paths: str) -> int:
@@ -48,7 +68,9 @@ def main(build: str, *paths: str) -> int:
     commands.append([sys.executable, "tools/rules.py"])
     commands += [[sys.executable, path, "--check"]
                  for path in python if path.startswith("tools/generate_")]
-    commands += tidy_commands(build, [path for path in c_files if path.endswith(".c")])
+    sources = [path for path in c_files if path.endswith(".c")]
+    commands += tidy_commands(build, sources)
+    commands += psa_commands([path for path in sources if path.startswith(PSA_FOLDERS)])
     with ThreadPoolExecutor(os.cpu_count()) as workers:
         failures = list(workers.map(run, commands)).count(False)
     print(f"lint: {failures} of {len(commands)} checks failed")
