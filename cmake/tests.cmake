@@ -25,3 +25,13 @@ foreach(path ${unit_tests})
   string(APPEND unit_programs "${name}\n")
 endforeach()
 file(CONFIGURE OUTPUT unit/programs.txt CONTENT "${unit_programs}")
+
+# Each tests/interop/driver_NAME.c lets the tests against real peers reach part of the API.
+file(GLOB drivers CONFIGURE_DEPENDS tests/interop/driver_*.c)
+foreach(path ${drivers})
+  get_filename_component(name ${path} NAME_WE)
+  if(NOT TARGET ${name})
+    add_executable(${name} ${path})
+    target_link_libraries(${name} PRIVATE test_support)
+  endif()
+endforeach()

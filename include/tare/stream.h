@@ -110,6 +110,10 @@ typedef struct tare_layer {
      * leaving `below` alone, if there is no free slot. */
     tare_status (*wrap)(struct tare_layer *layer, tare_stream *below, tare_slice host,
                         tare_stream **above);
+    /** Optional. Like a peek at `above`, but `TARE_OK` only says that input has begun to come, and
+     * no shared buffer is taken for it. An owner that may have to queue before it can consume asks
+     * this first, or it would hold a buffer that those ahead of it need. */
+    tare_status (*probe)(tare_stream *above);
 } tare_layer;
 
 typedef struct tare_listener tare_listener;

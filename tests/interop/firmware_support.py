@@ -47,7 +47,7 @@ class Board:
              "-gdb", "unix:debug,server=on,wait=off"],
             cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         self.debug_path = str(folder / "debug")
-        wait_for_ready(self.process)
+        self.banner = wait_for_ready(self.process)
         self.at_rest = {}
 
     def stop(self):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,13 @@ def missing(what):
 def need(name):
     """The path of a peer's program."""
     return shutil.which(name) or missing(name)
+
+
+def conda_program(package, name):
+    """A peer that Debian lacks, from conda-forge, installed under the build folder."""
+    folder = BUILD / "peers" / package.replace("=", "-")
+    if not (folder / "bin" / name).exists():
+        print(f"Installing {package} into {folder}")
+        subprocess.run([need("micromamba"), "create", "-y", "-q", "-p", folder, "-c", "conda-forge",
+                        package], capture_output=True)
+    return folder / "bin" / name if (folder / "bin" / name).exists() else missing(package)

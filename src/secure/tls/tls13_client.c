@@ -146,6 +146,8 @@ static tare_status take_share(tare_tls_handshake *handshake) {
     }
     const tare_key_exchange *group = handshake->live[index];
     handshake->group = group;
+    /* Appendix D.4. Before a second hello, a stateless server would trip over it. */
+    handshake->change_cipher = handshake->session_id_size != 0;
     handshake->then = await_extensions;
     tare_tls_absorb(handshake, NULL);
     return tare_tls_run(handshake,
@@ -207,8 +209,6 @@ static tare_status negotiate(tare_tls_handshake *handshake, bool is_retry, unsig
     if (!handshake->retried) {
         tare_hash_start(&handshake->transcript, session->suite->hash);
         handshake->unhashed = tare_written(&handshake->out);
-        /* Appendix D.4. */
-        handshake->change_cipher = handshake->session_id_size != 0;
     }
     handshake->next = is_retry ? take_retry : take_share;
     return TARE_OK;

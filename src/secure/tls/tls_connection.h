@@ -51,6 +51,7 @@ typedef struct tare_tls_connection {
     uint8_t update;    /* A KeyUpdate to send: one plus its request. */
 
     bool started, established, ended, finishing, finished, released, peer_spoke, holds_awake;
+    bool probing, wants_large;
     tare_tls_keys keys[2];
     tare_tls_session session;
     uint8_t message[4 + TARE_TLS_SECRET_SIZE];
@@ -99,6 +100,7 @@ void tare_tls_end_handshake(tare_tls_connection *connection);
 /* tls_stream.c */
 
 extern const tare_stream_operations tare_tls_stream_operations;
+tare_status tare_tls_probe(tare_stream *stream);
 void tare_tls_service(tare_task *task);
 /* Only the first failure counts. The peer is told, unless it is the cause. */
 tare_status tare_tls_fail(tare_tls_connection *connection, tare_status cause, bool tell);

@@ -184,7 +184,7 @@ static tare_status start(tare_loop *loop, const tare_tls_config *given, tare_mem
         return TARE_ERROR_MEMORY;
     }
     memset(tls, 0, sizeof *tls);
-    tls->layer.wrap = wrap;
+    tls->layer = (tare_layer){wrap, tare_tls_probe};
     tls->context.config = config;
     tls->context.loop = loop;
     tls->context.is_server = is_server;

@@ -214,9 +214,10 @@ static tare_status step(tare_tls_connection *connection, tare_tls_handshake *han
     } else if (handshake->next) {
         tare_tls_stage *stage = handshake->next;
         handshake->next = NULL;
-        TARE_TLS_TRY(stage(handshake));
-        if (stage == handshake->context->first) {
-            return TARE_OK;
+        tare_status status = stage(handshake);
+        /* A server's first stage only starts to wait, which is no progress. */
+        if (status != TARE_OK || stage == handshake->context->first) {
+            return status;
         }
     } else {
         /* Input that trickles in is no progress: only a whole message is. */

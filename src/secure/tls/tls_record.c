@@ -127,10 +127,13 @@ static tare_status read_clear(tare_tls_connection *connection) {
 
 static tare_status read_body(tare_tls_connection *connection) {
     size_t size = body_size(connection);
-    if (size > sizeof connection->small &&
-        !tare_tls_lease(connection, &connection->large, &connection->tls->large_buffers)) {
+    connection->wants_large = size > sizeof connection->small && !connection->large.block;
+    if (connection->wants_large &&
+        (connection->probing ||
+         !tare_tls_lease(connection, &connection->large, &connection->tls->large_buffers))) {
         return TARE_AGAIN;
     }
+    connection->wants_large = false;
     size_t before = connection->gathered;
     size_t have;
     tare_status status = gather(connection, body_of(connection), before, size, &have);

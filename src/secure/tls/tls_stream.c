@@ -173,6 +173,16 @@ static tare_status peek(tare_stream *stream, tare_slice *input) {
                                           : TARE_AGAIN;
 }
 
+tare_status tare_tls_probe(tare_stream *stream) {
+    tare_tls_connection *connection = connection_of(stream);
+    tare_slice input;
+    connection->probing = true;
+    tare_status status = peek(stream, &input);
+    connection->probing = false;
+    return status == TARE_AGAIN && connection->established && connection->wants_large ? TARE_OK
+                                                                                      : status;
+}
+
 static void consume(tare_stream *stream, size_t size) {
     tare_tls_connection *connection = connection_of(stream);
     if (size) {

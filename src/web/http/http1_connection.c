@@ -77,8 +77,10 @@ static tare_status begin_exchange(tare_http_connection *connection) {
     tare_http_server *server = connection->server;
     tare_http_wait *wait = &connection->wait;
     if (!connection->has_input) {
+        const tare_layer *layer = server->listeners[wait->listener].layer;
         tare_slice input;
-        tare_status status = tare_stream_peek(connection->stream, &input);
+        tare_status status = layer && layer->probe ? layer->probe(connection->stream)
+                                                   : tare_stream_peek(connection->stream, &input);
         if (status == TARE_AGAIN && !tare_list_linked(&wait->link)) {
             tare_http_wait_for(server, wait, TARE_WAIT_IDLE, tare_task_now(&server->task));
         }
