@@ -119,6 +119,8 @@ static void read_head(tare_http2_session *session) {
     } else if (frame->type == TARE_H2_PRIORITY && frame->left != PRIORITY_SIZE) {
         stream_error(session, TARE_H2_FRAME_SIZE_ERROR, "frame of the wrong size");
         frame->state = PAYLOAD;
+    } else if (frame->type == TARE_H2_WINDOW_UPDATE && session->updates_due) {
+        session->updates_due--;
     } else if (frame->type > TARE_H2_HEADERS) {
         tare_http2_waste(session, 1);
     }
@@ -166,7 +168,7 @@ static void begin_headers(tare_http2_session *session, bool depends_on_itself) {
         }
     } else if (stream && stream->input_ended) {
         tare_http2_reset(session, id, TARE_H2_STREAM_CLOSED);
-    } else if (!stream && !is_ignored(session, id)) {
+    } else if (!stream && !(session->reset & tare_http2_bit(session, id))) {
         bool known = session->opened & tare_http2_bit(session, id);
         tare_http2_fail(session, known ? TARE_H2_STREAM_CLOSED : TARE_H2_PROTOCOL_ERROR,
                         "HEADERS on a closed stream");

@@ -127,8 +127,7 @@ static void end_frame(tare_http2_stream *stream, unsigned type, unsigned flags, 
     if (type == TARE_H2_DATA) {
         session->window -= (int32_t)size;
         stream->window -= (int32_t)size;
-        /* The peer may answer with an update of each window. */
-        tare_http2_forgive(session, 2);
+        session->updates_due += session->updates_due < UINT32_MAX - 2 ? 2 : 0;
     }
     if (flags & TARE_H2_END_STREAM && type == TARE_H2_DATA) {
         stream->output_state = TARE_H2_SENT;

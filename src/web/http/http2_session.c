@@ -192,7 +192,8 @@ static void note_wait(tare_http2_session *session) {
     unsigned queue = session->block.id ? TARE_WAIT_HEAD : TARE_WAIT_IDLE;
     if (!session->block.id && has_live_stream(session)) {
         tare_list_remove(&wait->link);
-    } else if (!linked || (wait->queue == TARE_WAIT_FRESH && session->acknowledged)) {
+    } else if (!linked || (wait->queue == TARE_WAIT_FRESH && session->acknowledged) ||
+               (wait->queue == TARE_WAIT_HEAD && !session->block.id)) {
         session->suspect = false;
         tare_http_wait_for(connection->server, wait, queue, tare_task_now(&connection->task));
     }

@@ -142,7 +142,8 @@ struct tare_http2_session {
     tare_time forgiven_at;
     uint64_t opened, reset; /* A bit for each of the latest streams; bit 0 is `last_id`. */
     uint32_t last_id, buffer_used, waste, progress;
-    uint32_t received; /* Of the connection's window. */
+    uint32_t updates_due; /* Each DATA frame earns the peer an update of each window. */
+    uint32_t received;    /* Of the connection's window. */
     int32_t window, first_window;
     tare_status broken; /* The transport's failure. */
     uint32_t turns;     /* Counts what may make room for input that is held up. */
@@ -185,10 +186,6 @@ void tare_http2_fail(tare_http2_session *session, unsigned code, const char *cau
 void tare_http2_give_up(tare_http2_session *session, tare_status cause);
 /* Counts frames that do no useful work, and ends a flood. */
 void tare_http2_waste(tare_http2_session *session, uint32_t frames);
-
-static inline void tare_http2_forgive(tare_http2_session *session, uint32_t frames) {
-    session->waste -= session->waste < frames ? session->waste : frames;
-}
 
 /* http2_frames.c */
 

@@ -204,7 +204,8 @@ static void run(tare_http2_stream *stream, tare_http_slot *slot) {
     if (stream->session->writing != stream && (stream->ending || slot->reply.cut)) {
         end(stream, stream->ending ? stream->code : TARE_H2_INTERNAL_ERROR);
     } else if (over) {
-        tare_http2_forgive(stream->session, 1);
+        /* A request that is served pays for a PRIORITY frame and a first WINDOW_UPDATE. */
+        stream->session->waste -= (uint32_t)tare_min(stream->session->waste, 2);
         /* Section 8.1: this asks the peer to stop sending, and the reply stands. */
         end(stream, stream->input_ended ? TARE_H2_SILENTLY : TARE_H2_NO_ERROR);
     } else {
