@@ -97,7 +97,8 @@ def test_code_for_narrow_cores_does_the_same_on_a_cortex_m4(core, level):
     need(BOARDS["cortex-m4"].prefix + "gcc")
     need(BOARDS["cortex-m4"].emulator[0])
     build = Build("cortex-m4", level)
-    build.compiler += [f"-mcpu={core}", "-mfloat-abi=soft", "-mfpu=auto"]
+    build.compiler = [word for word in build.compiler if word not in build.board.flags]
+    build.compiler += [f"-mcpu={core}", "-mthumb"]
     build.folder /= core
     build.folder.mkdir(exist_ok=True)
     check_board(build)
