@@ -15,6 +15,7 @@ typedef struct command {
 } command;
 
 extern const command serve_command, check_command, bench_command;
+extern const command get_command, put_command;
 
 /* Prints "tare: " and the message on one line of standard error, with control characters escaped.
  * Returns `exit_status`. */

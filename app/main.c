@@ -7,6 +7,8 @@
 static const command *const commands[] = {
     &serve_command,
     &check_command,
+    &get_command,
+    &put_command,
     &bench_command,
     NULL,
 };

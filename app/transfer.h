@@ -1,0 +1,38 @@
+/* One run of tare get or tare put, as each scheme sees it. */
+#ifndef APP_TRANSFER_H
+#define APP_TRANSFER_H
+
+#include "download.h"
+#include "reach.h"
+
+#define TRANSFER_HEADERS 16
+#define TRANSFER_UNKNOWN_SIZE UINT64_MAX
+
+typedef struct transfer {
+    reach network;
+    const char *url;
+    const char *place; /* The host and port, for messages: the rest of a URL may be secret. */
+    const char *headers[TRANSFER_HEADERS];
+    size_t header_count;
+    uint64_t retries;
+
+    download output; /* For get. */
+
+    /* For put. A source of known size can be read at any offset. */
+    const char *source_name;
+    int source;
+    uint64_t source_size;
+
+    bool shows_progress;
+    tare_time progress_shown;
+} transfer;
+
+/* Call these often, and before any message. */
+void transfer_progress(transfer *self, tare_time now, uint64_t done, uint64_t total);
+void transfer_clear_progress(transfer *self);
+
+/* Each runs the loop until it is done, and returns the exit status. */
+int http_get(transfer *self);
+int http_put(transfer *self);
+
+#endif
