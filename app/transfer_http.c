@@ -38,7 +38,7 @@ static int fail(session *self) {
 static int start_fetch(session *self) {
     download *output = &self->transfer->output;
     memcpy(self->validator, output->validator, sizeof self->validator);
-    self->fetch.offset = output->size;
+    self->fetch.offset = *self->validator ? output->size : 0;
     self->fetch.validator = tare_text(self->validator);
     self->response = NULL;
     if (tare_http_fetch(self->client, &self->fetch, &self->task, &self->stream) != TARE_OK) {

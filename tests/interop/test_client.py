@@ -364,3 +364,32 @@ def test_nginx(tare, tmp_path):
             file.write(b"!")
         tare(*words)
     assert saved.read_bytes() == b"!" + DATA[1:]
+
+
+ANSWER_ONCE = """
+import dns.message, socket, subprocess, sys
+with socket.socket(type=socket.SOCK_DGRAM) as server:
+    server.bind(("127.0.0.9", 53))
+    server.settimeout(20)
+    with subprocess.Popen([sys.argv[1], "get", "http://plc/"]):
+        for _ in range(3):
+            wire, peer = server.recvfrom(512)
+            query = dns.message.from_wire(wire)
+            print(query.question[0].name)
+            response = dns.message.make_response(query)
+            response.set_rcode(3)
+            server.sendto(response.to_wire(), peer)
+"""
+
+
+def test_resolv_conf_in_a_namespace(program, names, tmp_path):
+    alone = [need("unshare"), "--map-root-user", "--mount", "--net"]
+    if subprocess.run([*alone, "true"], capture_output=True).returncode:
+        pytest.skip("this machine does not allow namespaces")
+    (tmp_path / "resolv.conf").write_bytes(
+        b"; made by DHCP\r\ndomain old.test\r\nsearch a.test\tb.test\r\nnameserver 127.0.0.9 # c\r\n")
+    script = '"$0" link set lo up && mount --bind resolv.conf /etc/resolv.conf && exec "$@"'
+    done = subprocess.run([*alone, "sh", "-c", script, need("ip"), sys.executable, "-c", ANSWER_ONCE,
+                           program], cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (done.stdout.split(), done.stderr) == (
+        ["plc.a.test.", "plc.b.test.", "plc."], "tare: plc: no such host\n")
