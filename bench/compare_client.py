@@ -19,7 +19,7 @@ def processor_seconds(command: Command) -> float:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command[0]} failed")
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def main(build: Path) -> None:

@@ -184,7 +184,8 @@ def test_ipv6_only_name(tare):
 def test_hosts_file_as_saved_on_windows(tare, tmp_path):
     (tmp_path / "hosts").write_text("# plant\r\n\r\n127.0.0.1\tother PLC\r\n", encoding="utf-16")
     with site(reply(200, b"plc")) as server:
-        assert tare("get", f"http://plc:{server.server_port}", "--hosts", tmp_path / "hosts") == b"plc"
+        url = f"http://plc:{server.server_port}"
+        assert tare("get", url, "--hosts", tmp_path / "hosts") == b"plc"
 
 
 @pytest.mark.parametrize("words, status, cause", [
@@ -366,7 +367,7 @@ def test_nginx(tare, tmp_path):
     assert saved.read_bytes() == b"!" + DATA[1:]
 
 
-ANSWER_ONCE = """
+REFUSER = """
 import dns.message, socket, subprocess, sys
 with socket.socket(type=socket.SOCK_DGRAM) as server:
     server.bind(("127.0.0.9", 53))
@@ -387,9 +388,10 @@ def test_resolv_conf_in_a_namespace(program, names, tmp_path):
     if subprocess.run([*alone, "true"], capture_output=True).returncode:
         pytest.skip("this machine does not allow namespaces")
     (tmp_path / "resolv.conf").write_bytes(
-        b"; made by DHCP\r\ndomain old.test\r\nsearch a.test\tb.test\r\nnameserver 127.0.0.9 # c\r\n")
+        b"; made by DHCP\r\ndomain old.test\r\nsearch a.test\tb.test\r\n"
+        b"nameserver 127.0.0.9 # c\r\n")
     script = '"$0" link set lo up && mount --bind resolv.conf /etc/resolv.conf && exec "$@"'
-    done = subprocess.run([*alone, "sh", "-c", script, need("ip"), sys.executable, "-c", ANSWER_ONCE,
+    done = subprocess.run([*alone, "sh", "-c", script, need("ip"), sys.executable, "-c", REFUSER,
                            program], cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert (done.stdout.split(), done.stderr) == (
         ["plc.a.test.", "plc.b.test.", "plc."], "tare: plc: no such host\n")
