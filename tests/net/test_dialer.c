@@ -284,7 +284,7 @@ static tare_status wrap(tare_layer *layer, tare_stream *below, tare_slice host,
 }
 
 TEST(each_address_is_tried_and_then_the_layer) {
-    tare_layer layer = {wrap};
+    tare_layer layer = {.wrap = wrap};
     tare_stream_info info;
     start_dialer((tare_dialer_config){0});
     tare_dial(&at.dialer, TARE_TEXT("far."), 80, &layer);
