@@ -130,7 +130,7 @@ static tare_status attempt(tare_dialer *dialer) {
         status = unless_late(dialer, tare_lookup_poll(&dialer->lookup));
         status = status == TARE_OK ? connect_next(dialer) : status;
     }
-    while (status == TARE_OK) {
+    while (status == TARE_OK && dialer->stream) {
         /* A stream is up once it has room for output. */
         tare_span space;
         status = unless_late(dialer, tare_stream_reserve(dialer->stream, 1, &space));
