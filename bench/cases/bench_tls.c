@@ -115,7 +115,7 @@ static bool connect_side(side *self, uint32_t seed) {
     self->read = sizeof self->output;
     self->sent = 0;
     self->entropy = seed;
-    self->wire = (tare_stream){&operations, &self->owner};
+    self->wire = (tare_stream){.operations = &operations, .owner = &self->owner};
     tare_layer *layer = tare_tls_layer(self->tls);
     bool wrapped = layer->wrap(layer, &self->wire, TARE_TEXT("device"), &self->secure) == TARE_OK;
     self->read = 0;

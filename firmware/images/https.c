@@ -1,10 +1,13 @@
 /* The HTTP image over TLS 1.3 with one suite and compact kernels, making its key at boot. */
 /* Serves: https 443 */
-/* Options: -DLWIP_UDP=0 */
+/* Options: -DLWIP_UDP=0 -DSO_REUSE=0 -DTCP_CALCULATE_EFF_SEND_MSS=0 -DNETWORK_PASSIVE */
+/* Options: -DPBUF_POOL_SIZE=18 */
 #include "network.h"
 #include "site.h"
 #include <tare/tls.h>
 #include <tare/x509_files.h>
+
+/* The pool above has room for the windows of the seven that may wait for the one large buffer. */
 
 /* Enough for a browser's ClientHello with a post-quantum share, and for a P-256 signature. */
 #define MESSAGE_LIMIT 4096
@@ -46,7 +49,8 @@ int main(void) {
                               .identity = make_identity(loop, bytes + memory.used),
                               .connections = CONNECTIONS,
                               .message_limit = MESSAGE_LIMIT,
-                              .job_size = JOB_SIZE};
+                              .job_size = JOB_SIZE,
+                              .stall_timeout_ms = GRACE_MS};
     tare_tls *tls = NULL;
     tare_http_server *server = NULL;
     require(tare_tls_server_start(loop, &secure, &memory, &tls));

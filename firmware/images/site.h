@@ -8,6 +8,8 @@
 #define CONNECTIONS 8
 #define EXCHANGES 4
 #define EXCHANGE_SIZE 1024
+/* A peer whose segments found no room while it waited sends them again only after TCP's backoff. */
+#define GRACE_MS 5000
 
 static const char home[] = "<!doctype html><title>Tare</title><h1>Tare</h1><p>Served with no heap. "
                            "Try <a href=/hello>hello</a> or <a href=/bytes/1000000>a megabyte</a>.";
@@ -77,6 +79,7 @@ static const tare_http_config config = {.routes = routes,
                                         .route_count = sizeof routes / sizeof routes[0],
                                         .connections = CONNECTIONS,
                                         .exchanges = EXCHANGES,
-                                        .exchange_size = EXCHANGE_SIZE};
+                                        .exchange_size = EXCHANGE_SIZE,
+                                        .grace_ms = GRACE_MS};
 
 #endif

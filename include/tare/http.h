@@ -74,7 +74,7 @@ typedef struct tare_http_config {
     /** Default 32. When all are taken, the one idle longest makes room for a newcomer. */
     uint32_t connections;
     /** Requests in progress at once. Default 8. Others wait, and meanwhile an exchange whose peer
-     * has stalled for a second is dropped. */
+     * has stalled for `grace_ms` is dropped. */
     uint32_t exchanges;
     /** Each exchange's bytes. The target and the kept headers may take three quarters (414, 431).
      * What they leave holds the reply's headers, `tare_http_state`, `tare_http_read_body` and
@@ -85,6 +85,9 @@ typedef struct tare_http_config {
     uint32_t head_timeout_ms;  /**< For a first byte, and again for the head (408). Default 10 s. */
     uint32_t stall_timeout_ms; /**< For the peer to move 256 bytes of a body. Default 30 s. */
     uint32_t idle_timeout_ms;  /**< Between requests. Default 60 s. */
+    /** How long a peer may stall while others wait for its exchange. Default 1 s; raise it for
+     * links where a resend takes longer. */
+    uint32_t grace_ms;
     /** Words a handler's failure, or a timeout, for the reply's body. `tare_status_text` names the
      * cause, and links the text of every status. Default: the reason phrase of the reply's code. */
     const char *(*explain)(tare_status cause);

@@ -45,9 +45,17 @@ typedef struct tare_stream_operations {
 } tare_stream_operations;
 
 /* Calls of `close`, `accept` and `send` are bracketed, since lwIP has macros of those names. */
+/** Why a stream last gave `TARE_AGAIN`, for owners that drop stalled peers. */
+enum {
+    TARE_DELAY_PEER = 0,
+    TARE_DELAY_LOCAL = 1,  /**< It waits its turn for memory or time here. */
+    TARE_DELAY_PARTIAL = 2 /**< More has come, but not yet all of a record. */
+};
+
 struct tare_stream {
     const tare_stream_operations *operations;
     tare_task *owner; /**< Whom to wake. Set it to hand the stream over, then wake that task. */
+    uint8_t delay;
 };
 
 /** Shows one or more bytes of input, split anywhere. The view lasts until the next peek or consume,

@@ -90,7 +90,7 @@ typedef struct tare_tls_config {
     uint32_t stall_timeout_ms;
 } tare_tls_config;
 
-#define TARE_TLS_CONNECTION_SIZE TARE_ALIGN(1648 + 38 * sizeof(void *))
+#define TARE_TLS_CONNECTION_SIZE TARE_ALIGN(1656 + 38 * sizeof(void *))
 #define TARE_TLS_LARGE_SIZE TARE_ALIGN(16384 + 256 + sizeof(tare_aead_job))
 #define TARE_TLS_HANDSHAKE_SIZE(message_limit, job_size)                          \
     (2408 + 38 * sizeof(void *) + TARE_ALIGN(TARE_DEFAULT(message_limit, 8192)) + \

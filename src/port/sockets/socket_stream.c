@@ -79,6 +79,7 @@ static tare_status peek_in_scratch(tare_socket *socket, tare_slice *input) {
 static tare_status peek(tare_stream *stream, tare_slice *input) {
     tare_socket *socket = socket_of(stream);
     if (!socket->input) {
+        stream->delay = TARE_DELAY_PEER;
         if (socket->failure != TARE_OK || socket->ended) {
             return socket->failure != TARE_OK ? socket->failure : TARE_END;
         }
@@ -165,7 +166,9 @@ static tare_status reserve(tare_stream *stream, size_t minimum, tare_span *space
     if (socket->connecting) {
         return TARE_AGAIN;
     }
-    if (!tare_lease_take(&socket->output, &port->output)) {
+    stream->delay =
+        tare_lease_take(&socket->output, &port->output) ? TARE_DELAY_PEER : TARE_DELAY_LOCAL;
+    if (!socket->output.block) {
         tare_task_wake(&port->reclaim);
         return TARE_AGAIN;
     }

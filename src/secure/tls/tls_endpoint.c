@@ -16,8 +16,8 @@ static tare_tls_connection *slot_at(const tare_tls *tls, size_t index) {
     return connection->tls ? connection : NULL;
 }
 
-/* Time in the queue counts against a peer that then turns out to be slow. Otherwise each of many
- * slow peers would hold the lease for its own timeout. */
+/* During a handshake, time in the queue counts against a peer that then turns out to be slow.
+ * Otherwise each of many slow peers would hold the lease for its own timeout. */
 void *tare_tls_lease(tare_tls_connection *connection, tare_lease *lease, tare_quota *quota) {
     bool first = !lease->block && !tare_list_linked(&lease->link);
     if (first) {
@@ -90,7 +90,8 @@ static tare_status wrap(tare_layer *layer, tare_stream *below, tare_slice host,
         return TARE_ERROR_EXHAUSTED;
     }
     memset(connection, 0, offsetof(tare_tls_connection, small));
-    connection->stream = (tare_stream){&tare_tls_stream_operations, below->owner};
+    connection->stream =
+        (tare_stream){.operations = &tare_tls_stream_operations, .owner = below->owner};
     connection->tls = tls;
     connection->below = below;
     connection->session.is_server = context->is_server;

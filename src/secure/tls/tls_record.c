@@ -127,10 +127,14 @@ static tare_status read_clear(tare_tls_connection *connection) {
 
 static tare_status read_body(tare_tls_connection *connection) {
     size_t size = body_size(connection);
+    if (connection->wants_large && connection->established) {
+        connection->since = tare_task_now(&connection->task);
+    }
     connection->wants_large = size > sizeof connection->small && !connection->large.block;
     if (connection->wants_large &&
         (connection->probing ||
          !tare_tls_lease(connection, &connection->large, &connection->tls->large_buffers))) {
+        connection->stream.delay = TARE_DELAY_LOCAL;
         return TARE_AGAIN;
     }
     connection->wants_large = false;
@@ -139,6 +143,7 @@ static tare_status read_body(tare_tls_connection *connection) {
     tare_status status = gather(connection, body_of(connection), before, size, &have);
     connection->gathered = (uint16_t)have;
     if (have / 1024 != before / 1024) {
+        connection->stream.delay = TARE_DELAY_PARTIAL;
         connection->since = tare_task_now(&connection->task);
     }
     return status;
@@ -209,6 +214,7 @@ static tare_status skip_early_data(tare_tls_connection *connection, tare_status 
 }
 
 tare_status tare_tls_read_record(tare_tls_connection *connection, tare_task *task) {
+    connection->stream.delay = TARE_DELAY_PEER;
     if (connection->input_state == HEADER) {
         TARE_TLS_TRY(read_header(connection));
     }
@@ -224,6 +230,7 @@ tare_status tare_tls_read_record(tare_tls_connection *connection, tare_task *tas
         status = tare_task_run_job(task, connection->large.block);
         connection->since = tare_task_now(task);
         if (status == TARE_AGAIN) {
+            connection->stream.delay = TARE_DELAY_PARTIAL;
             return status;
         }
     }
@@ -260,7 +267,9 @@ tare_status tare_tls_reserve(tare_tls_connection *connection, size_t minimum, ta
     const tare_tls_keys *keys = &connection->keys[TARE_TLS_WRITE];
     size_t prefix = TARE_TLS_HEADER_SIZE + explicit_size(connection, keys);
     size_t overhead = prefix + suffix_size(connection, keys);
-    TARE_TLS_TRY(tare_stream_reserve(connection->below, minimum + overhead, space));
+    tare_status status = tare_stream_reserve(connection->below, minimum + overhead, space);
+    connection->stream.delay = connection->below->delay;
+    TARE_TLS_TRY(status);
     connection->reserved = space->data;
     *space = tare_span_of(space->data + prefix,
                           tare_min(space->size - overhead, connection->session.send_limit));

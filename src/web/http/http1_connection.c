@@ -9,13 +9,27 @@ static tare_http_slot *slot_of(const tare_http_connection *connection) {
     return connection->started ? connection->exchange.block : NULL;
 }
 
-static void end_exchange(tare_http_connection *connection) {
+/* Whether input has begun to come, without taking a layer's shared buffer for it. */
+static tare_status probe(const tare_http_connection *connection) {
+    const tare_layer *layer = connection->server->listeners[connection->wait.listener].layer;
+    tare_slice input;
+    return layer && layer->probe ? layer->probe(connection->stream)
+                                 : tare_stream_peek(connection->stream, &input);
+}
+
+/* A next request that has come already may lie in a layer's shared buffer, which the exchange's
+ * next holder could need. So the connection that `goes_on` keeps the exchange, for a while. */
+static void end_exchange(tare_http_connection *connection, bool goes_on) {
+    tare_quota *exchanges = &connection->server->exchanges;
     if (connection->started) {
         tare_http_slot_end(connection->exchange.block);
     }
     connection->started = false;
-    tare_lease_end(&connection->exchange, &connection->server->exchanges);
     tare_list_remove(&connection->wait.link);
+    if (!goes_on || !tare_quota_wanted(exchanges) || ++connection->kept % 32 == 0 ||
+        probe(connection) != TARE_OK) {
+        tare_lease_end(&connection->exchange, exchanges);
+    }
 }
 
 static void release(tare_http_connection *connection) {
@@ -30,7 +44,7 @@ static void release(tare_http_connection *connection) {
 }
 
 void tare_http_close(tare_http_connection *connection, bool abort) {
-    end_exchange(connection);
+    end_exchange(connection, false);
     connection->stream->operations->close(connection->stream, abort);
     release(connection);
 }
@@ -77,10 +91,7 @@ static tare_status begin_exchange(tare_http_connection *connection) {
     tare_http_server *server = connection->server;
     tare_http_wait *wait = &connection->wait;
     if (!connection->has_input) {
-        const tare_layer *layer = server->listeners[wait->listener].layer;
-        tare_slice input;
-        tare_status status = layer && layer->probe ? layer->probe(connection->stream)
-                                                   : tare_stream_peek(connection->stream, &input);
+        tare_status status = probe(connection);
         if (status == TARE_AGAIN && !tare_list_linked(&wait->link)) {
             tare_http_wait_for(server, wait, TARE_WAIT_IDLE, tare_task_now(&server->task));
         }
@@ -123,9 +134,16 @@ static tare_status read_head(tare_http_connection *connection, tare_http_slot *s
     for (;;) {
         tare_slice input;
         tare_status status = tare_stream_peek(connection->stream, &input);
-        if (status == TARE_AGAIN && !tare_list_linked(&connection->wait.link)) {
-            tare_http_wait_for(slot->server, &connection->wait, TARE_WAIT_HEAD,
-                               connection->wait.since);
+        tare_http_wait *wait = &connection->wait;
+        if (wait->since == TARE_NEVER) {
+            wait->since = tare_task_now(&connection->task);
+        }
+        if (status == TARE_AGAIN && connection->stream->delay == TARE_DELAY_LOCAL) {
+            /* The clock starts again once it is the peer's turn. */
+            tare_list_remove(&wait->link);
+            wait->since = TARE_NEVER;
+        } else if (status == TARE_AGAIN && !tare_list_linked(&wait->link)) {
+            tare_http_wait_for(slot->server, wait, TARE_WAIT_HEAD, wait->since);
         }
         if (status != TARE_OK) {
             return status;
@@ -167,9 +185,8 @@ static tare_status discard_input(tare_http_slot *slot) {
 
 /* While the handler is the one being waited for, look out for a peer that has gone. One that has
  * only finished sending may still want its reply, so it gets the stall timeout. */
-static void watch_peer(tare_http_slot *slot) {
-    tare_slice input;
-    tare_status status = tare_stream_peek(slot->transport, &input);
+static void watch_peer(tare_http_connection *connection, tare_http_slot *slot) {
+    tare_status status = probe(connection);
     if (status == TARE_END) {
         slot->http1.waits_for_peer = true;
     } else if (status != TARE_OK && status != TARE_AGAIN) {
@@ -183,7 +200,7 @@ static void note_stall(tare_http_connection *connection, tare_http_slot *slot) {
     tare_http_wait *wait = &connection->wait;
     tare_http1_exchange *exchange = &slot->http1;
     if (!exchange->waits_for_peer) {
-        watch_peer(slot);
+        watch_peer(connection, slot);
     }
     tare_time now = tare_task_now(&connection->task);
     tare_time waited = tare_list_linked(&wait->link) ? now - wait->since : wait->since;
@@ -210,7 +227,7 @@ static void hand_over(tare_http_connection *connection, tare_http_slot *slot) {
         return;
     }
     tare_task_wake(stream->owner);
-    end_exchange(connection);
+    end_exchange(connection, false);
     release(connection);
 }
 
@@ -263,6 +280,6 @@ void tare_http1_run(tare_task *task) {
             tare_http_close(connection, status != TARE_END);
             return;
         }
-        end_exchange(connection);
+        end_exchange(connection, true);
     }
 }

@@ -270,20 +270,23 @@ static bool adopt(tare_http_connection *connection, tare_http_slot *slot) {
     return true;
 }
 
-static tare_time due_of(const tare_http_wait *wait) {
+static tare_time due_of(const tare_http_server *server, const tare_http_wait *wait) {
     return !tare_list_linked(&wait->link) ? TARE_NEVER
-           : wait->queue < TARE_WAIT_HEAD ? wait->since + TARE_HTTP_IDLE_GRACE
-                                          : wait->since + TARE_HTTP_BUSY_GRACE;
+           : wait->queue < TARE_WAIT_HEAD
+               ? wait->since + TARE_HTTP_IDLE_GRACE
+               : wait->since + TARE_MILLISECONDS(server->config.grace_ms);
 }
 
 /* When the session may be dropped for another: once it is idle, or all its streams stall. */
 static tare_time droppable_from(tare_http2_session *session) {
+    const tare_http_server *server = session->connection->server;
     tare_time due = 0;
     for (tare_link *link = session->streams.next; link != &session->streams; link = link->next) {
         const tare_http2_stream *stream = tare_http2_stream_at(link);
-        due = stream->started && due_of(&stream->wait) > due ? due_of(&stream->wait) : due;
+        due = stream->started && due_of(server, &stream->wait) > due ? due_of(server, &stream->wait)
+                                                                     : due;
     }
-    return due && !session->block.id ? due : due_of(&session->connection->wait);
+    return due && !session->block.id ? due : due_of(server, &session->connection->wait);
 }
 
 static void make_room(tare_task *task) {

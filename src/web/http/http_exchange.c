@@ -20,7 +20,7 @@ void tare_http_slot_begin(tare_http_server *server, tare_http_slot *slot, tare_t
                              server->exchange_pool.block_size);
     memset(&slot->server, 0, sizeof *slot - offsetof(tare_http_slot, server));
     slot->server = server;
-    slot->body = (tare_stream){&tare_http_body_operations, task};
+    slot->body = (tare_stream){.operations = &tare_http_body_operations, .owner = task};
     slot->transport = transport;
     slot->carrier = carrier;
     tare_http1_parser_init(&slot->parser, tare_span_of(slot + 1, config->exchange_size / 4 * 3),

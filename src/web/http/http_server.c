@@ -87,8 +87,21 @@ size_t tare_http_size(const tare_http_config *config) {
     return TARE_HTTP_SIZE(config->connections, config->exchanges, config->exchange_size);
 }
 
-static void set_default(uint32_t *field, uint32_t fallback) {
-    *field = *field ? *field : fallback;
+static void set_defaults(tare_http_config *config) {
+    static const uint16_t defaults[][2] = {
+        {offsetof(tare_http_config, connections), 32},
+        {offsetof(tare_http_config, exchanges), 8},
+        {offsetof(tare_http_config, exchange_size), 2048},
+        {offsetof(tare_http_config, head_limit), 16384},
+        {offsetof(tare_http_config, head_timeout_ms), 10000},
+        {offsetof(tare_http_config, stall_timeout_ms), 30000},
+        {offsetof(tare_http_config, idle_timeout_ms), 60000},
+        {offsetof(tare_http_config, grace_ms), 1000},
+    };
+    for (size_t i = 0; i < TARE_COUNT(defaults); i++) {
+        uint32_t *field = (void *)((uint8_t *)config + defaults[i][0]);
+        *field = *field ? *field : defaults[i][1];
+    }
 }
 
 static bool are_routes(const tare_http_route *routes, size_t count) {
@@ -115,13 +128,7 @@ tare_status tare_http_start(tare_loop *loop, const tare_http_config *config, tar
     *server = (tare_http_server){.loop = loop};
     tare_http_config *full = &server->config;
     *full = *config;
-    set_default(&full->connections, 32);
-    set_default(&full->exchanges, 8);
-    set_default(&full->exchange_size, 2048);
-    set_default(&full->head_limit, 16384);
-    set_default(&full->head_timeout_ms, 10000);
-    set_default(&full->stall_timeout_ms, 30000);
-    set_default(&full->idle_timeout_ms, 60000);
+    set_defaults(full);
     full->body_limit = full->body_limit ? full->body_limit : UINT64_MAX;
     server->connection_memory = (uint8_t *)server + SERVER_SIZE;
     server->exchange_memory =

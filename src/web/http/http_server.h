@@ -89,6 +89,7 @@ typedef struct tare_http_connection {
     tare_stream *stream; /* NULL while free. */
     tare_lease exchange;
     bool has_input, had_blank, started, has_version, bad_preface;
+    uint8_t kept; /* Exchanges in a row that it kept while others waited. */
 } tare_http_connection;
 
 typedef struct tare_http_listener {
@@ -122,7 +123,6 @@ struct tare_http_server {
 
 /* How long a peer may keep what others want. A new connection gets time to send its request. */
 #define TARE_HTTP_IDLE_GRACE TARE_MILLISECONDS(250)
-#define TARE_HTTP_BUSY_GRACE TARE_SECONDS(1)
 
 /* Moves `wait` to `queue`, as having waited from `since`. */
 void tare_http_wait_for(tare_http_server *server, tare_http_wait *wait, unsigned queue,
@@ -202,6 +202,10 @@ static inline void tare_http1_moved(tare_http_slot *slot, size_t size) {
 
 /* When another task finds the peer stalled, the connection has to run to start the clock. */
 static inline void tare_http1_blocked(tare_http_slot *slot) {
+    if (slot->transport->delay == TARE_DELAY_LOCAL) {
+        return;
+    }
+    tare_http1_moved(slot, slot->transport->delay == TARE_DELAY_PARTIAL ? TARE_HTTP_PROGRESS : 0);
     if (!slot->in_handler && !slot->http1.waits_for_peer) {
         slot->http1.blocked_elsewhere = true;
         tare_task_wake(slot->body.owner);

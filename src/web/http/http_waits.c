@@ -79,7 +79,8 @@ bool tare_http_evict(tare_http_server *server, unsigned first_queue, unsigned li
             continue;
         }
         tare_time due =
-            wait->since + (queue < TARE_WAIT_HEAD ? TARE_HTTP_IDLE_GRACE : TARE_HTTP_BUSY_GRACE);
+            wait->since + (queue < TARE_WAIT_HEAD ? TARE_HTTP_IDLE_GRACE
+                                                  : TARE_MILLISECONDS(server->config.grace_ms));
         if (due <= tare_task_now(&server->task)) {
             if (queue < TARE_WAIT_HEAD && is_about_to_run(wait)) {
                 tare_task_wake(&server->task);
