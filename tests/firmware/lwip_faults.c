@@ -343,6 +343,24 @@ TEST(bad_addresses_and_settings_are_named) {
     assert_in_range(memory.needed, sizeof bytes + 1, TARE_LWIP_SIZE(13, 0, 0));
 }
 
+static tare_time stopped_clock(void *user) {
+    (void)user;
+    return 0;
+}
+
+static void no_wait(tare_time longest, void *user) {
+    (void)longest;
+    (void)user;
+}
+
+TEST(a_passive_port_does_not_connect) {
+    tare_memory memory = TARE_MEMORY(bytes);
+    tare_address address = address_of("127.0.0.1", 7);
+    tare_lwip_config config = {.now = stopped_clock, .wait = no_wait};
+    assert_ok(tare_lwip_start_passive(&config, &memory, &loop));
+    assert_status(tare_connect(loop, &address, NULL, &peers[0].stream), TARE_ERROR_UNSUPPORTED);
+}
+
 TEST(the_any_address_of_ipv6_takes_both_families) {
     start((tare_lwip_config){0});
     tare_listener_close(listener);
@@ -387,6 +405,7 @@ int main(void) {
         cmocka_unit_test(seeded_faults_lose_no_byte_and_no_block),
         cmocka_unit_test(datagrams_wait_in_order_up_to_the_limit),
         cmocka_unit_test(bad_addresses_and_settings_are_named),
+        cmocka_unit_test(a_passive_port_does_not_connect),
         cmocka_unit_test(the_any_address_of_ipv6_takes_both_families),
         cmocka_unit_test(the_radio_hears_of_the_first_hold_and_the_last_release),
     };

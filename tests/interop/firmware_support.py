@@ -7,7 +7,9 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import cache
 
 import images
 import linked
@@ -27,10 +29,20 @@ def source(package, suite="trixie"):
         return missing(f"a source package ({reason})")
 
 
+@cache
 def cross_build(board, level):
     need(BOARDS[board].prefix + "gcc")
     need(BOARDS[board].emulator[0])
     return Build(board, level)
+
+
+@cache
+def built_image(board, name):
+    """The image and its symbols."""
+    source("lwip")
+    build = cross_build(board, "-Os")
+    image = images.build_image(build, name)
+    return image, linked.symbols(build, image.path)
 
 
 class Board:
@@ -38,10 +50,8 @@ class Board:
     the image under test is the one that ships."""
 
     def __init__(self, name, image, folder, network, wrapper=()):
-        source("lwip")
         build = cross_build(name, "-Os")
-        self.image = images.build_image(build, image)
-        self.symbols = linked.symbols(build, self.image.path)
+        self.image, self.symbols = built_image(name, image)
         self.process = subprocess.Popen(
             [*wrapper, *images.boot_command(build, self.image.path, network),
              "-gdb", "unix:debug,server=on,wait=off"],
@@ -89,6 +99,15 @@ class Board:
             later = (now + seconds * 10**6).to_bytes(8, "little")
             assert ask(f"M{address:x},8:{later.hex()}") == "OK"
 
+    def hurried(self, function, *arguments):
+        """Calls a function that has to wait for the board, and skips up to eight seconds of it."""
+        with ThreadPoolExecutor(1) as worker:
+            call = worker.submit(function, *arguments)
+            for _ in range(4):
+                if not wait([call], 0.2).done:
+                    self.skip_time(2)
+            return call.result()
+
     def stack_used(self):
         ram, start = self.memory()
         size = self.symbols["board_stack_top"][0] - start
@@ -113,6 +132,12 @@ class Board:
             free["TCP_PCB"] += 1
             waiting = int.from_bytes(ram[waiting + PCB_NEXT_OFFSET - start:][:4], "little")
         return free
+
+    def pool_size(self, pool):
+        """In a memp_desc, the number of blocks follows their size, and both have two bytes."""
+        with self.halted() as ask:
+            count = ask(f"m{self.symbols[f'memp_{pool}'][0] + 2:x},2")
+        return int.from_bytes(bytes.fromhex(count), "little")
 
     def check_pools(self):
         eventually(self.free_blocks, self.at_rest)
@@ -171,9 +196,8 @@ class WiredBoard(Board):
 def watched(board):
     """Notes the pools at rest, and at the end compares the painted stack with its proved bound."""
     try:
-        # Linux sends frames of its own on a new link, and one may be in hand at any one look.
-        looks = [board.free_blocks() for _ in range(4)]
-        board.at_rest = {pool: max(look[pool] for look in looks) for pool in looks[0]}
+        # Linux sends frames of its own on a new link, so a pbuf may be in hand at any look.
+        board.at_rest = board.free_blocks() | {"PBUF_POOL": board.pool_size("PBUF_POOL")}
         yield board
         assert bound(board.image.chain) / 2 < board.stack_used() <= bound(board.image.chain)
     finally:

@@ -76,9 +76,8 @@ def test_firmware_recovers_from_exhausted_pools(board):
     deaf = [stuff(board.connect(7, window=2048)) for _ in range(SLOTS - 1)]
     free = board.free_blocks()
     assert free["POOL_1600"] == 0 and free["PBUF_POOL"] <= 5, free
-    board.skip_time(3)  # A peer may stall this long before its memory is taken back.
     data = random.Random(0).randbytes(20_000)
-    assert echoed(board.connect(7), data) == data
+    assert board.hurried(echoed, board.connect(7), data) == data
     for peer in deaf:
         reset(peer)
 

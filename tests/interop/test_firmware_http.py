@@ -79,9 +79,8 @@ def test_firmware_serves_while_downloads_stall(board):
     for peer in deaf:
         peer.sendall(b"GET /bytes/99999999 HTTP/1.1\r\nHost: board\r\n\r\n")
     eventually(lambda: board.free_blocks()["POOL_1600"], 0)
-    board.skip_time(3)  # A peer may stall this long before its memory is taken back.
     with board.connect(80) as peer:
-        say_hello(peer)
+        board.hurried(say_hello, peer)
     for peer in deaf:
         peer.close()
 

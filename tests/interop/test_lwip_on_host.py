@@ -24,12 +24,12 @@ def run(name, port, tests, options, parts):
     flags = [*options, "-isystem", f"{lwip}/src/include", "-D_GNU_SOURCE"]
     library = [path for folder in ("core", "net", "port/sim")
                for path in sorted((ROOT / "src" / folder).glob("*.c"))]
-    stack = lwip_sources(lwip, "core/ipv6/*.c", *parts)
+    stack = lwip_sources(lwip, *["core/ipv6/*.c"] * ("-DLWIP_IPV6=1" in options), *parts)
     objects = [*host.compile(library),
                *host.compile(sorted((ROOT / "src" / "port" / port).glob("*.c")), flags),
                *host.compile([*tests, Path("tests/support/testing.c")],
                              [*flags, "-Itests/support", '-DTEST_VECTORS=""']),
-               *host.compile(stack, [*flags, "-w", "-fno-sanitize=undefined"])]
+               *host.compile(stack, [*flags, "-w", "-O0", "-fno-sanitize=undefined"])]
     execute([*host.compiler, *objects, "-Wl,--gc-sections", "-lcmocka", "-o", host.folder / name])
     assert "OK ]" in execute([host.folder / name], seconds=3000 if SOAK else 20)
 
