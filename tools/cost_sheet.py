@@ -33,10 +33,10 @@ or has grown by more than {growth}%.
 
 ## Images
 
-Whole programs at `-Os` with unused sections dropped and no link-time optimisation: start-up, driver,
-lwIP with ping and a fixed IPv4 address, Tare and the application. Each image's source lists the lwIP
-options that it turns off. RAM counts everything, stack included. The stack figure is a
-bound proved from the call graph; [porting.md](porting.md#the-stack-proof) says how.
+Whole programs at `-Os` with unused sections dropped and no link-time optimisation: start-up,
+driver, lwIP with ping and a fixed IPv4 address, Tare and the application. Each image's source
+lists the lwIP options that it turns off. RAM counts everything, stack included. The stack figure
+is a bound proved from the call graph; [porting.md](porting.md#the-stack-proof) says how.
 
 {Images}
 
