@@ -30,7 +30,7 @@ def load(pid: int, url: str, requests: int) -> tuple[float, float]:
 
 def compare(build: Path, folder: Path, scheme: str) -> None:
     ports = [free_port(), free_port()]
-    keys = [folder / "tls-key.pem", folder / "tls-cert.pem"]
+    keys = [f"{folder}/tls-key.pem", f"{folder}/tls-cert.pem"]
     commands = [[build / "tare", "serve", f"--{scheme}.port", ports[0], "--http.diagnostics", "on",
                  "--server.root", folder / "www", "--server.state", folder],
                 [unpack(build, "nghttp2-server") / "usr/sbin/nghttpd", "-a", "127.0.0.1",

@@ -113,7 +113,8 @@ CONNECTION_ERRORS = {
     "10.5 WINDOW_UPDATE flood": (frame(UPDATE, 0, number(1)) * 1001, CALM),
     "10.5 empty DATA flood": (OPEN + frame(DATA, 1) * 1001, CALM),
     "10.5 CONTINUATION flood": (UNFINISHED + frame(CONTINUATION, 1) * 1001, CALM),
-    "10.5 endless block": (UNFINISHED + frame(CONTINUATION, 1, block([("a", "b")]) * 999) * 9, CALM),
+    "10.5 endless block": (
+        UNFINISHED + frame(CONTINUATION, 1, block([("a", "b")]) * 999) * 9, CALM),
     "10.5 reset flood": (b"".join(headers(POST, n, WHOLE) + frame(RESET, n, number(8))
                                   for n in range(1, 2100, 2)), CALM),
     "10.5 malformed flood": (b"".join(headers(GET[:1], n) for n in range(1, 2100, 2)), CALM),
@@ -149,7 +150,8 @@ STREAM_ERRORS = {
     "5.1 HEADERS when half closed": (HALF_CLOSED + headers(GET), CLOSED),
     "5.1 DATA when closed": (headers(GET) + frame(DATA, 1, b"x"), CLOSED),
     "5.1 DATA after a reset": (OPEN + frame(RESET, 1, number(8)) + frame(DATA, 1, b"x"), CLOSED),
-    "5.1.2 too many streams": (b"".join(headers(POST, n, WHOLE) for n in range(1, 203, 2)), REFUSED),
+    "5.1.2 too many streams": (
+        b"".join(headers(POST, n, WHOLE) for n in range(1, 203, 2)), REFUSED),
     "5.3 depends on itself": (frame(HEADERS, 1, number(1) + b"\0" + block(GET), 37), PROTOCOL),
     "6.3 PRIORITY size": (OPEN + frame(PRIORITY, 1, bytes(6)), SIZE),
     "6.9 update of zero": (OPEN + frame(UPDATE, 1, number(0)), PROTOCOL),

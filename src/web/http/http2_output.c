@@ -122,15 +122,13 @@ static void end_frame(tare_http2_stream *stream, unsigned type, unsigned flags, 
     tare_http2_session *session = stream->session;
     put_head(session->output.data + session->output.size, size, type, flags, stream->id);
     session->output.size += TARE_H2_FRAME_HEAD + size;
-    session->progress += (uint32_t)size;
     stream->progress += (uint32_t)size;
     if (type == TARE_H2_DATA) {
+        session->progress += (uint32_t)size;
         session->window -= (int32_t)size;
         stream->window -= (int32_t)size;
         session->updates_due += session->updates_due < UINT32_MAX - 2 ? 2 : 0;
-    }
-    if (flags & TARE_H2_END_STREAM && type == TARE_H2_DATA) {
-        stream->output_state = TARE_H2_SENT;
+        stream->output_state = flags & TARE_H2_END_STREAM ? TARE_H2_SENT : TARE_H2_BODY;
     }
 }
 
