@@ -1,64 +1,206 @@
+/* Whole lookups and fetches, on a port whose peers answer from memory. */
 #include "bench.h"
 
-#include "../../src/net/dns_question.h"
-#include "../../src/web/http/http_client_reply.h"
+#include <string.h>
+#include <tare/http_client.h>
+#include <tare/port.h>
 
-/* www.example.test is an alias of example.test, which has two addresses. */
-#define DNS_NAME "\3www\7example\4test\0"
-#define DNS_REPLY                                                                    \
-    "\0\7\x81\x80\0\1\0\3\0\0\0\0" DNS_NAME "\0\1\0\1"                               \
-    "\xc0\x0c\0\5\0\1\0\0\0\x3c\0\2\xc0\x10\xc0\x10\0\1\0\1\0\0\0\x3c\0\4\xc0\0\2\1" \
-    "\xc0\x10\0\1\0\1\0\0\0\x3c\0\4\xc0\0\2\2"
+/* www.example.test is an alias of example.test, which has two addresses. A lifetime of zero keeps
+ * them out of the cache. */
+#define DNS_RECORDS                          \
+    "\xc0\x0c\0\5\0\1\0\0\0\0\0\2\xc0\x10"   \
+    "\xc0\x10\0\1\0\1\0\0\0\0\0\4\xc0\0\2\1" \
+    "\xc0\x10\0\1\0\1\0\0\0\0\0\4\xc0\0\2\2"
 #define HTTP_REPLY                                                                  \
     "HTTP/1.1 200 OK\r\nServer: example\r\nDate: Sun, 06 Nov 1994 08:49:37 GMT\r\n" \
-    "Content-Type: application/octet-stream\r\nContent-Length: 262144\r\n"          \
-    "Last-Modified: Sat, 05 Nov 1994 08:49:37 GMT\r\nConnection: keep-alive\r\n"    \
-    "ETag: \"2ebb4721-40000\"\r\nAccept-Ranges: bytes\r\n\r\n"
+    "Content-Type: text/plain\r\nContent-Length: 13\r\nConnection: keep-alive\r\n"  \
+    "ETag: \"2ebb4721-d\"\r\n\r\nHello, world\n"
 
 typedef struct context {
-    tare_dns_answer answer;
-    tare_http_reply_head head;
-    bool good;
+    tare_loop loop;
+    tare_task task;
+    tare_stream stream, *fetch;
+    tare_endpoint endpoint;
+    tare_address server;
+    tare_slice unread;
+    tare_resolver *resolver;
+    tare_http_client *client;
+    tare_lookup lookup;
+    tare_status outcome;
+    tare_writer body;
+    uint8_t sent[256], received[16];
+    uint8_t memory[TARE_HTTP_CLIENT_SIZE(0, 0)];
 } context;
+_Static_assert(sizeof(context) <= BENCH_CONTEXT_SIZE, "the context is too large");
 
-static void dns_read_answer(bench_state *state) {
-    context *result = state->context;
-    tare_dns_question question = {TARE_TEXT(DNS_NAME), 7, TARE_DNS_A};
-    result->answer.found.ipv4_count = result->answer.aliases = 0;
-    result->good = tare_dns_read_answer(TARE_TEXT(DNS_REPLY), true, &question, &result->answer) ==
-                   TARE_DNS_FOUND;
+static tare_status peek(tare_stream *stream, tare_slice *input) {
+    *input = TARE_CONTAINER(stream, context, stream)->unread;
+    return input->size ? TARE_OK : TARE_AGAIN;
 }
 
-static bool check_answer(bench_state *state) {
-    const context *result = state->context;
-    dns_read_answer(state);
-    return result->good && result->answer.found.ipv4_count == 2 &&
-           tare_slice_equal(tare_slice_of(result->answer.found.ipv4[1], 4),
-                            TARE_TEXT("\xc0\0\2\2"));
+static void consume(tare_stream *stream, size_t size) {
+    context *self = TARE_CONTAINER(stream, context, stream);
+    self->unread = tare_slice_after(self->unread, size);
 }
 
-static void http_read_reply(bench_state *state) {
-    static const tare_http_kept kept = {TARE_HTTP_REPLY_HEADERS, NULL};
-    context *result = state->context;
-    tare_slice input = TARE_TEXT(HTTP_REPLY);
-    tare_http_reply_head_init(&result->head, tare_span_of(state->output, BENCH_OUTPUT_MARGIN),
-                              &kept);
-    result->good = tare_http_read_reply_head(&result->head, &input) == TARE_OK;
+static tare_status reserve(tare_stream *stream, size_t minimum, tare_span *space) {
+    context *self = TARE_CONTAINER(stream, context, stream);
+    *space = tare_span_of(self->sent, sizeof self->sent);
+    return minimum <= space->size ? TARE_OK : TARE_ERROR_ARGUMENT;
 }
 
-static bool check_reply(bench_state *state) {
-    const context *result = state->context;
-    http_read_reply(state);
-    return result->good && result->head.code == 200 && result->head.length == 262144 &&
-           tare_slice_equal(tare_http_reply_validator(&result->head),
-                            TARE_TEXT("\"2ebb4721-40000\""));
+static void commit(tare_stream *stream, size_t size) {
+    if (size) {
+        TARE_CONTAINER(stream, context, stream)->unread = TARE_TEXT(HTTP_REPLY);
+    }
+}
+
+static void close_stream(tare_stream *stream, bool abort) {
+    (void)abort;
+    stream->owner = NULL;
+}
+
+static tare_status connect_stream(tare_loop *loop, const tare_address *peer, tare_task *owner,
+                                  tare_stream **stream) {
+    static const tare_stream_operations operations = {.peek = peek,
+                                                      .consume = consume,
+                                                      .reserve = reserve,
+                                                      .commit = commit,
+                                                      .close = close_stream};
+    (void)peer;
+    *stream = &TARE_CONTAINER(loop, context, loop)->stream;
+    **stream = (tare_stream){&operations, owner};
+    return TARE_OK;
+}
+
+static tare_status send_question(tare_endpoint *endpoint, const tare_datagram *datagram) {
+    context *self = TARE_CONTAINER(endpoint, context, endpoint);
+    tare_writer reply = tare_writer_of(self->sent, sizeof self->sent);
+    tare_write_bytes(&reply, tare_slice_first(datagram->data, 2));
+    tare_write_bytes(&reply, TARE_TEXT("\x81\x80\0\1\0\3"));
+    tare_write_bytes(&reply, tare_slice_after(datagram->data, 8));
+    tare_write_bytes(&reply, TARE_TEXT(DNS_RECORDS));
+    self->unread = tare_written(&reply);
+    return reply.status;
+}
+
+static tare_status receive_answer(tare_endpoint *endpoint, tare_span buffer,
+                                  tare_datagram *datagram) {
+    const context *self = TARE_CONTAINER(endpoint, context, endpoint);
+    memcpy(buffer.data, self->unread.data, self->unread.size);
+    datagram->data = tare_slice_of(buffer.data, self->unread.size);
+    datagram->peer = self->server;
+    return TARE_OK;
+}
+
+static void close_endpoint(tare_endpoint *endpoint) {
+    endpoint->owner = NULL;
+}
+
+static tare_status open_endpoint(tare_loop *loop, const tare_address *address, tare_task *owner,
+                                 tare_endpoint **endpoint) {
+    static const tare_endpoint_operations operations = {
+        .receive = receive_answer, .send = send_question, .close = close_endpoint};
+    *endpoint = &TARE_CONTAINER(loop, context, loop)->endpoint;
+    **endpoint = (tare_endpoint){&operations, owner, *address};
+    return TARE_OK;
+}
+
+static tare_time now(tare_loop *loop) {
+    (void)loop;
+    return 0;
+}
+
+static void never_wait(tare_loop *loop, tare_time longest) {
+    (void)loop, (void)longest;
+}
+
+static tare_status fixed_entropy(tare_loop *loop, uint8_t *output, size_t size) {
+    (void)loop;
+    memset(output, 7, size);
+    return TARE_OK;
+}
+
+static tare_memory start(context *self, void (*run)(tare_task *task)) {
+    static const tare_port port = {.now = now,
+                                   .wait = never_wait,
+                                   .entropy = fixed_entropy,
+                                   .connect = connect_stream,
+                                   .open_endpoint = open_endpoint};
+    tare_loop_init(&self->loop, &port, 4096);
+    tare_task_init(&self->task, tare_loop_scheduler(&self->loop), run);
+    return (tare_memory)TARE_MEMORY(self->memory);
+}
+
+static void turn_until_done(context *self) {
+    for (size_t turns = 0; self->outcome == TARE_AGAIN && turns < 8; turns++) {
+        tare_loop_poll(&self->loop, 0);
+    }
+}
+
+static void poll_lookup(tare_task *task) {
+    context *self = TARE_CONTAINER(task, context, task);
+    self->outcome = tare_lookup_poll(&self->lookup);
+}
+
+static void dns_lookup(bench_state *state) {
+    context *self = state->context;
+    tare_lookup_start(&self->lookup, &self->loop, self->resolver, TARE_TEXT("www.example.test"),
+                      &self->task);
+    self->outcome = TARE_AGAIN;
+    tare_task_wake(&self->task);
+    turn_until_done(self);
+}
+
+static bool check_lookup(bench_state *state) {
+    context *self = state->context;
+    tare_memory memory = start(self, poll_lookup);
+    self->server = (tare_address){.bytes = {192, 0, 2, 53}, .port = 53, .family = TARE_IPV4};
+    tare_resolver_config config = {
+        .servers = &self->server, .server_count = 1, .family = TARE_IPV4};
+    if (tare_resolver_start(&config, &memory, &self->resolver) != TARE_OK) {
+        return false;
+    }
+    dns_lookup(state);
+    tare_address second;
+    return tare_lookup_address(&self->lookup, 1, 0, &second) &&
+           memcmp(second.bytes, "\xc0\0\2\2", 4) == 0;
+}
+
+static void read_body(tare_task *task) {
+    context *self = TARE_CONTAINER(task, context, task);
+    if (self->outcome == TARE_AGAIN) {
+        self->outcome = tare_stream_read(self->fetch, &self->body, self->body.capacity);
+    }
+}
+
+/* On a kept connection, after the first. */
+static void http_fetch(bench_state *state) {
+    context *self = state->context;
+    tare_http_fetch_config config = {.url = TARE_TEXT("http://192.0.2.1/hello")};
+    self->body = tare_writer_of(self->received, sizeof self->received);
+    self->outcome = tare_http_fetch(self->client, &config, &self->task, &self->fetch);
+    if (self->outcome == TARE_OK) {
+        self->outcome = TARE_AGAIN;
+        turn_until_done(self);
+        tare_stream_close(self->fetch);
+    }
+}
+
+static bool check_fetch(bench_state *state) {
+    context *self = state->context;
+    tare_memory memory = start(self, read_body);
+    bool good = tare_http_client_start(&self->loop, NULL, &memory, &self->client) == TARE_OK;
+    for (size_t i = 0; good && i < 2; i++) {
+        http_fetch(state);
+        good = self->outcome == TARE_END &&
+               tare_slice_equal(tare_written(&self->body), TARE_TEXT("Hello, world\n"));
+    }
+    return good;
 }
 
 static const bench_case cases[] = {
-    {.name = "dns_read_answer", .prepare = check_answer, .run = dns_read_answer},
-    {.name = "http_read_reply",
-     .prepare = check_reply,
-     .run = http_read_reply,
-     .size = sizeof HTTP_REPLY - 1},
+    {.name = "dns_lookup", .prepare = check_lookup, .run = dns_lookup},
+    {.name = "http_fetch", .prepare = check_fetch, .run = http_fetch},
 };
 BENCH_GROUP(client, cases);
