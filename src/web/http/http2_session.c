@@ -155,9 +155,10 @@ static void renew_window(tare_http2_session *session) {
  * transport's input, which a secure layer may answer with output of its own. */
 static bool read_input(tare_http2_session *session) {
     tare_stream *transport = session->connection->stream;
-    while (!session->cause && !session->input_ended) {
+    for (bool first = true; !session->cause && !session->input_ended; first = false) {
         tare_slice input;
         tare_status status = tare_stream_peek(transport, &input);
+        session->delayed = first && status == TARE_AGAIN && transport->delay == TARE_DELAY_LOCAL;
         if (status != TARE_OK) {
             session->input_ended = status == TARE_END;
             session->broken = status == TARE_END || status == TARE_AGAIN ? session->broken : status;

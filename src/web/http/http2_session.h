@@ -149,6 +149,7 @@ struct tare_http2_session {
     uint32_t turns;     /* Counts what may make room for input that is held up. */
     uint8_t code, control_size;
     bool running, greeted, acknowledged, peer_leaving, input_ended;
+    bool delayed;   /* Input waits for memory on this side, so the peer has not stalled. */
     bool jammed;    /* The transport has refused output since this run began. */
     bool congested; /* Streams wait for shared room, so new ones go to the back. */
     bool suspect;   /* A stream has been dropped for stalling. */

@@ -175,7 +175,7 @@ static void note_stall(tare_http2_stream *stream) {
         stream->heard_out = stream->input_ended;
         waited = 0;
     }
-    if (!stream->waits_for && !session->input_ended) {
+    if (session->delayed || (!stream->waits_for && !session->input_ended)) {
         tare_list_remove(&wait->link);
         wait->since = waited;
     } else if (waited == 0 || !tare_list_linked(&wait->link)) {
