@@ -15,6 +15,8 @@ typedef struct options {
     const char *filter;
     bool json;
     uint64_t size, iterations;
+    const char *baseline; /* The last one that was timed. */
+    double baseline_ns;
 } options;
 
 static double now_ns(void) {
@@ -49,7 +51,9 @@ static double time_case(const bench_case *entry, bench_state *state, uint64_t it
     return best / (double)iterations;
 }
 
-static void print_row(const options *chosen, bool first, const char *name, double ns, size_t size) {
+static void print_row(options *chosen, bool first, const bench_case *entry, double ns,
+                      size_t size) {
+    const char *name = entry->name;
     if (chosen->json) {
         printf("%s\n  {\"name\": \"%s\", \"ns_per_op\": %.2f, \"bytes\": %zu}", first ? "[" : ",",
                name, ns, size);
@@ -62,10 +66,19 @@ static void print_row(const options *chosen, bool first, const char *name, doubl
     if (size) {
         printf(" %9zu %10.1f", size, (double)size * 1e3 / ns);
     }
+    /* Kernels are the cases that a machine may lack. NAME_portable32 is the baseline of NAME's. */
+    if (strstr(name, "_portable32")) {
+        chosen->baseline = name;
+        chosen->baseline_ns = ns;
+    }
+    if (entry->available && chosen->baseline &&
+        strncmp(name, chosen->baseline, strcspn(name, "_") + 1) == 0) {
+        printf("  %5.2fx %s", chosen->baseline_ns / ns, chosen->baseline);
+    }
     putchar('\n');
 }
 
-static int run_case(const options *chosen, const bench_case *entry, bool first) {
+static int run_case(options *chosen, const bench_case *entry, bool first) {
     static _Alignas(64) uint8_t context[BENCH_CONTEXT_SIZE];
     size_t size = entry->resizable && chosen->size ? (size_t)chosen->size : entry->size;
     uint8_t *bytes = calloc(1, 3 * size + BENCH_OUTPUT_MARGIN);
@@ -90,7 +103,7 @@ static int run_case(const options *chosen, const bench_case *entry, bool first) 
     if (!right) {
         return complain(EXIT_FAILED, "%s gave a wrong result, so it was not timed", entry->name);
     }
-    print_row(chosen, first, entry->name, ns, size);
+    print_row(chosen, first, entry, ns, size);
     return EXIT_DONE;
 }
 

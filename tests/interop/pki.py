@@ -63,7 +63,8 @@ def issue(name, issuer=None, kind="p256", authority=None, limit=None, hosts=(), 
     authority = not hosts if authority is None else authority
     builder = builder.add_extension(x509.BasicConstraints(authority, limit), True)
     if hosts:
-        builder = builder.add_extension(x509.SubjectAlternativeName(map(general_name, hosts)), False)
+        names = x509.SubjectAlternativeName(map(general_name, hosts))
+        builder = builder.add_extension(names, False)
     for extension in extra:
         builder = builder.add_extension(extension, True)
     algorithm = None if isinstance(signer, ed25519.Ed25519PrivateKey) else getattr(hashes, digest)()

@@ -127,8 +127,8 @@ def test_every_x25519_kernel_agrees(site):
 
 
 def test_chromium_shows_the_page(site, tmp_path):
-    key = subprocess.run(f"openssl x509 -pubkey -noout <{site.ca} | openssl pkey -pubin -outform DER",
-                         shell=True, capture_output=True, check=True).stdout
+    pem = subprocess.check_output([need("openssl"), "x509", "-pubkey", "-noout", "-in", site.ca])
+    key = base64.b64decode(b"".join(pem.splitlines()[1:-1]))
     pin = base64.b64encode(hashlib.sha256(key).digest()).decode()
     page = subprocess.run(
         [need("chromium"), "--headless", *["--no-sandbox"] * (os.geteuid() == 0), "--disable-gpu",

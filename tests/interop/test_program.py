@@ -114,6 +114,11 @@ def test_ipv6_is_served():
         assert OPENER.open(server.url).headers["Access-Control-Allow-Origin"] == "*"
 
 
+def test_bench_reports_kernels_against_their_baseline():
+    rows = tare("bench", "x25519_portable", "--iterations", 2).stdout.splitlines()[1:]
+    assert len(rows) == 2 and " 1.00x " in rows[0] and rows[1].endswith("x x25519_portable32")
+
+
 def test_bench_writes_json():
     rows = json.loads(tare("bench", "crc32$", "--json", "--size", 99, "--iterations", 5).stdout)
     assert [(row["name"], row["bytes"]) for row in rows] == [("crc32", 99)]

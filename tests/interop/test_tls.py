@@ -231,8 +231,9 @@ def test_a_huge_certificate_passes_or_names_the_limit(files):
 def test_gnutls_dials_us_with_small_records_and_a_certificate(files, version):
     party = files("p256", "operator")
     with our_server(**files("rsa2048"), ca=files.ca, rounds=2) as ours:
-        theirs = talk([need("gnutls-cli"), "127.0.0.1", "-p", ours[0], "--verify-hostname=localhost",
-                       "--x509cafile", files.ca, "--priority", GNUTLS[version], "--resume",
+        theirs = talk([need("gnutls-cli"), "127.0.0.1", "-p", ours[0], "--resume",
+                       "--verify-hostname=localhost", "--x509cafile", files.ca,
+                       "--priority", GNUTLS[version],
                        "--waitresumption", "--recordsize=512", "--x509certfile", party["cert"],
                        "--x509keyfile", party["key"]])
     assert "ping" in theirs and "resumed session" in theirs

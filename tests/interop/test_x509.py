@@ -144,7 +144,8 @@ def test_a_chain_is_judged_as_openssl_judges_it(tmp_path, name):
 def test_addresses_and_pins(tmp_path):
     chain, anchors = three(leaf={"hosts": ["10.0.0.1", "::1"]})
     cert, ca = save(tmp_path / "chain", *chain), save(tmp_path / "anchors", *anchors)
-    for host, verdict in ("10.0.0.1", GOOD), ("[::1]", GOOD), ("10.0.0.2", "name"), ("leaf", "name"):
+    verdicts = {"10.0.0.1": GOOD, "[::1]": GOOD, "10.0.0.2": "name", "leaf": "name"}
+    for host, verdict in verdicts.items():
         assert verdict in drive("verify", cert=cert, ca=ca, host=host).stdout
     leaf, root = (hashlib.sha256(openssl("pkey", "-pubout", "-outform", "DER",
                                          input=party.key_pem).stdout).hexdigest()
