@@ -37,6 +37,7 @@ Whole programs at `-Os` with unused sections dropped and no link-time optimisati
 driver, lwIP with ping and a fixed IPv4 address, Tare and the application. Each image's source
 lists the lwIP options that it turns off. RAM counts everything, stack included. The stack figure
 is a bound proved from the call graph; [porting.md](porting.md#the-stack-proof) says how.
+`tools/images.py` has the further size flags of lwIP, its port and the drivers.
 
 {Images}
 

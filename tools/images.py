@@ -27,6 +27,8 @@ IMAGES = {path.stem: path for path in sorted((FIRMWARE / "images").glob("*.c"))}
 ALLOCATORS = {"malloc", "calloc", "realloc", "free", "sbrk", "_sbrk", "memalign"}
 # Room past the bound, so that painting would show a wrong bound and not a crash.
 STACK_MARGIN = 64
+# Passes that -Os leaves on, and that make lwIP and its port larger.
+SMALLER = ["-fno-move-loop-invariants", "-fno-schedule-insns2", "-fno-caller-saves"]
 LEAST_PADDING = "-Wl,--sort-section=alignment"
 
 
@@ -44,7 +46,7 @@ def lwip_sources(folder: Path, *parts: str) -> list[Path]:
 def build_image(build: Build, name: str) -> Image:
     lwip = fetch("lwip")
     options = " ".join(re.findall(r"^/\* Options: (.*) \*/$", IMAGES[name].read_text(), re.M))
-    flags = ["-Ifirmware/lwip", "-isystem", f"{lwip}/src/include", *options.split()]
+    flags = ["-Ifirmware/lwip", "-isystem", f"{lwip}/src/include", *SMALLER, *options.split()]
     board = FIRMWARE / "boards" / build.name
     own = [IMAGES[name], FIRMWARE / "network.c", FIRMWARE / "semihosting.c",
            *(path for path in sorted(board.glob("*.c")) if path.name not in build.board.startup),
