@@ -11,8 +11,8 @@
 /* A peer whose segments found no room while it waited sends them again only after TCP's backoff. */
 #define GRACE_MS 5000
 
-static const char home[] = "<!doctype html><title>Tare</title><h1>Tare</h1><p>Served with no heap. "
-                           "Try <a href=/hello>hello</a> or <a href=/bytes/1000000>a megabyte</a>.";
+static const char home[] =
+    "<!doctype html><title>Tare</title><h1>Tare</h1><a href=/hello>hello</a>";
 
 static tare_status page(const tare_http_event *event, void *text) {
     if (event->type != TARE_HTTP_REQUEST) {

@@ -6,7 +6,7 @@
 
 tls_pair pair;
 
-static void require(tare_status status) {
+static void must(tare_status status) {
     if (status != TARE_OK) {
         abort();
     }
@@ -20,11 +20,11 @@ void pair_prepare(world *place) {
     static tare_writer der;
     if (!der.size) {
         der = tare_writer_of(bytes, sizeof bytes);
-        require(tare_p256_key_init(&key, scalar));
+        must(tare_p256_key_init(&key, scalar));
         tare_write_self_signed(&der, &(tare_certificate_plan){
                                          "device", "device.test", 1577836800, 2208988800, &key.key,
                                          &tare_sha256, workspace, tare_loop_random(place->loop)});
-        require(der.status);
+        must(der.status);
     }
     tare_sim_network(place->sim)->wall_clock = 1800000000000000;
     pair = (tls_pair){
@@ -38,10 +38,10 @@ void pair_prepare(world *place) {
 }
 
 void pair_start(world *place) {
-    require(tare_tls_server_start(place->loop, &pair.server_config, &place->memory, &pair.server));
-    require(tare_tls_client_start(place->client_loop, &pair.client_config, &place->memory,
-                                  &pair.client));
-    require(tare_tls_use_trust(pair.client, &pair.trust, false));
+    must(tare_tls_server_start(place->loop, &pair.server_config, &place->memory, &pair.server));
+    must(tare_tls_client_start(place->client_loop, &pair.client_config, &place->memory,
+                               &pair.client));
+    must(tare_tls_use_trust(pair.client, &pair.trust, false));
 }
 
 /* Runs the stages that build the hello, and changes it before it is sent. */

@@ -213,7 +213,7 @@ static tare_status negotiate(tare_tls_handshake *handshake) {
         suite++;
     }
     bool early = tare_tls_has(extensions, TLS_EARLY_DATA);
-    if (handshake->retried ? *suite != session->suite || early : !*suite) {
+    if (!*suite || (handshake->retried && (*suite != session->suite || early))) {
         return handshake->retried ? TARE_ERROR_TLS_PARAMETER : TARE_ERROR_TLS_ALGORITHM;
     }
     session->suite = *suite;
