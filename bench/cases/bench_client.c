@@ -69,7 +69,7 @@ static tare_status connect_stream(tare_loop *loop, const tare_address *peer, tar
                                                       .close = close_stream};
     (void)peer;
     *stream = &TARE_CONTAINER(loop, context, loop)->stream;
-    **stream = (tare_stream){&operations, owner};
+    **stream = (tare_stream){.operations = &operations, .owner = owner};
     return TARE_OK;
 }
 
