@@ -67,7 +67,8 @@ typedef struct tare_tls_config {
     /** A server's choice by the name that the client asked for, which may be empty. NULL as the
      * result means `identity`. */
     const tare_tls_identity *(*identity_for)(tare_slice name, void *user);
-    /** Sees a peer's chain once it has passed the checks. A failure refuses the peer. */
+    /** Sees a peer's chain once it has passed the checks. A failure refuses the peer. It is not
+     * called for a resumed session or a pre-shared key, which have no chain. */
     tare_status (*check_peer)(tare_slice chain, void *user);
     void *user;
     uint32_t connections; /**< Default 8. */

@@ -160,6 +160,36 @@ TEST(a_signature_by_another_key_is_refused) {
     assert_status(visit(), TARE_ERROR_SIGNATURE);
 }
 
+static tare_status excuse;
+
+static tare_status fill_nothing(tare_random *random, uint8_t *output, size_t size) {
+    (void)random;
+    memset(output, 0, size);
+    return excuse;
+}
+
+TEST(a_provider_that_is_not_ready_never_ends_a_handshake_well) {
+    pair_start(&place);
+    tare_loop_random(place.client_loop)->fill = fill_nothing;
+    for (int round = 0; round < 2; round++) {
+        excuse = round ? TARE_AGAIN : TARE_END;
+        assert_status(visit(), TARE_ERROR_STATE);
+        assert_int_equal(tare_tls_count(pair.client)->completed, 0);
+    }
+}
+
+TEST(a_ticket_is_good_only_for_the_name_that_it_was_given_under) {
+    tare_tls_ticket store;
+    pair_start(&place);
+    tare_tls_use_tickets(pair.server, 0);
+    tare_tls_use_ticket_store(pair.client, &store, 1);
+    assert_ok(visit());
+    store.host[0] = 'r';
+    inside(dial(0)->stream)->session.host = TARE_TEXT("revice.test");
+    assert_string_equal(client_ask(&clients[0], "ping"), "");
+    assert_status(clients[0].outcome, TARE_ERROR_CERTIFICATE_NAME);
+}
+
 TEST(a_forced_downgrade_is_noticed) {
     pair_start(&place);
     pair_force_1_2();
@@ -364,6 +394,8 @@ int main(void) {
         CASE(tickets_outlive_a_key_but_not_their_lifetime),
         CASE(a_client_certificate_may_be_optional_or_refused),
         CASE(a_signature_by_another_key_is_refused),
+        CASE(a_provider_that_is_not_ready_never_ends_a_handshake_well),
+        CASE(a_ticket_is_good_only_for_the_name_that_it_was_given_under),
         CASE(a_forced_downgrade_is_noticed),
         CASE(records_keep_to_the_peers_limit),
         CASE(keys_change_before_they_wear_out),

@@ -242,6 +242,11 @@ static tare_status choose_identity(tare_tls_handshake *handshake) {
         tare_reader_fail(&data, tare_reader_finish(&names));
         TARE_TLS_TRY(tare_reader_finish(&data));
     }
+    /* FNV-1a, without the bit of letter case. */
+    handshake->name_digest = 2166136261U;
+    for (size_t i = 0; i < name.size; i++) {
+        handshake->name_digest = (handshake->name_digest ^ (name.data[i] | 0x20U)) * 16777619U;
+    }
     handshake->identity = config->identity_for ? config->identity_for(name, config->user) : NULL;
     handshake->identity = handshake->identity ? handshake->identity : config->identity;
     return TARE_OK;

@@ -194,14 +194,15 @@ struct tare_tls_handshake {
      * ticket expires. */
     tare_time since;
     size_t mark, progress;
-    unsigned offered; /* The extensions that a client sent, or that a server is to answer. */
+    unsigned offered;     /* The extensions that a client sent, or that a server is to answer. */
+    uint32_t name_digest; /* Of the name that a server was asked for. */
     uint16_t scheme, key_index, peer_key_size;
     uint8_t peer_key_kind, session_id_size;
     bool retried, has_key, key_is_external, certificate_requested, sent_change_cipher, wants_ticket;
     uint8_t random[32], session_id[32];
     uint8_t secret[TARE_TLS_SECRET_SIZE]; /* The key schedule's current one. */
     uint8_t shared[64];
-    uint8_t content[168]; /* What a signature covers. */
+    uint8_t content[165]; /* What a signature covers: at most two randoms and a P-384 share. */
     uint8_t peer_key[532];
 };
 

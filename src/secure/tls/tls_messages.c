@@ -188,7 +188,13 @@ static tare_status take_input(tare_tls_connection *connection) {
     return tare_tls_take_control(connection);
 }
 
-/* Does the first thing that the core has asked for. Gives TARE_END when it asks for nothing. */
+/* What cannot be called again must not seem to wait or to end, whatever a provider returns. The
+ * handshake would have nothing left to do, and would pass for complete. */
+static tare_status settled(tare_status status) {
+    return status == TARE_AGAIN || status == TARE_END ? TARE_ERROR_STATE : status;
+}
+
+/* Does the first thing that the core has asked for, or ends the handshake if it asks for none. */
 static tare_status step(tare_tls_connection *connection, tare_tls_handshake *handshake) {
     if (handshake->unhashed.size) {
         tare_tls_hash_some(handshake);
@@ -198,10 +204,10 @@ static tare_status step(tare_tls_connection *connection, tare_tls_handshake *han
         handshake->change_cipher = false;
     } else if (handshake->new_keys & 1U << TARE_TLS_WRITE) {
         handshake->new_keys &= 1U << TARE_TLS_READ;
-        TARE_TLS_TRY(tare_tls_change_keys(connection, TARE_TLS_WRITE));
+        TARE_TLS_TRY(settled(tare_tls_change_keys(connection, TARE_TLS_WRITE)));
     } else if (handshake->new_keys) {
         handshake->new_keys = 0;
-        TARE_TLS_TRY(change_read_keys(connection));
+        TARE_TLS_TRY(settled(change_read_keys(connection)));
     } else if (handshake->output.size) {
         bool in_fragments = connection->keys[TARE_TLS_WRITE].aead.algorithm &&
                             handshake->context->config.record_size < 2048;
@@ -210,18 +216,21 @@ static tare_status step(tare_tls_connection *connection, tare_tls_handshake *han
     } else if (handshake->job) {
         tare_status status = tare_job_step(handshake->job);
         handshake->job = status == TARE_AGAIN ? handshake->job : NULL;
-        TARE_TLS_TRY(status == TARE_AGAIN ? TARE_OK : status);
+        TARE_TLS_TRY(status == TARE_AGAIN ? TARE_OK : settled(status));
     } else if (handshake->next) {
         tare_tls_stage *stage = handshake->next;
         handshake->next = NULL;
-        tare_status status = stage(handshake);
+        tare_status status = settled(stage(handshake));
         /* A server's first stage only starts to wait, which is no progress. */
         if (status != TARE_OK || stage == handshake->context->first) {
             return status;
         }
-    } else {
+    } else if (handshake->expects) {
         /* Input that trickles in is no progress: only a whole message is. */
-        return handshake->expects ? take_input(connection) : TARE_END;
+        return take_input(connection);
+    } else {
+        tare_tls_end_handshake(connection);
+        return TARE_OK;
     }
     connection->since = tare_task_now(&connection->task);
     tare_task_spend(&connection->task, TARE_JOB_SLICE_COST);
@@ -252,14 +261,8 @@ tare_status tare_tls_shake(tare_tls_connection *connection) {
         connection->handshake = begin_handshake(connection, block);
     }
     while (connection->handshake) {
-        tare_status status = tare_task_yields(&connection->task)
-                                 ? TARE_AGAIN
-                                 : step(connection, connection->handshake);
-        if (status == TARE_END) {
-            tare_tls_end_handshake(connection);
-        } else if (status != TARE_OK) {
-            return status;
-        }
+        TARE_TLS_TRY(tare_task_yields(&connection->task) ? TARE_AGAIN
+                                                         : step(connection, connection->handshake));
     }
     while (connection->session.awaits_finished) {
         TARE_TLS_TRY(take_input(connection));

@@ -32,9 +32,11 @@ static tare_status rotate(tare_tls_context *context) {
     return TARE_OK;
 }
 
-/* Seals `*state` into `sealed`, or with that NULL, opens `ticket` into it. */
-static tare_status crypt(const tare_tls_context *context, const uint8_t *ticket, uint8_t *sealed,
-                         tare_tls_resumption *state) {
+/* Seals `*state` into `sealed`, or with that NULL, opens `ticket` into it. It opens only under the
+ * same server name: RFC 6066 section 3. */
+static tare_status crypt(const tare_tls_handshake *handshake, const uint8_t *ticket,
+                         uint8_t *sealed, tare_tls_resumption *state) {
+    const tare_tls_context *context = handshake->context;
     const tare_aead_algorithm *algorithm = context->config.algorithms->suites[0]->aead;
     const uint8_t *nonce = ticket + 1;
     const uint8_t *text = nonce + NONCE_SIZE;
@@ -42,11 +44,12 @@ static tare_status crypt(const tare_tls_context *context, const uint8_t *ticket,
     tare_status status = tare_aead_init(
         &aead, algorithm, tare_slice_of(context->ticket_keys[ticket[0] % 2], algorithm->key_size));
     if (status == TARE_OK) {
-        tare_slice generation = tare_slice_of(ticket, 1);
+        const uint32_t bound[] = {ticket[0], handshake->name_digest};
+        tare_slice associated = tare_slice_of(bound, sizeof bound);
         status = sealed
-                     ? tare_aead_seal(&aead, nonce, generation, tare_slice_of(state, sizeof *state),
+                     ? tare_aead_seal(&aead, nonce, associated, tare_slice_of(state, sizeof *state),
                                       sealed, sealed + sizeof *state)
-                     : tare_aead_open(&aead, nonce, generation, tare_slice_of(text, sizeof *state),
+                     : tare_aead_open(&aead, nonce, associated, tare_slice_of(text, sizeof *state),
                                       (uint8_t *)state, text + sizeof *state);
     }
     tare_aead_discard(&aead);
@@ -75,7 +78,7 @@ static void seal(tare_tls_handshake *handshake, const uint8_t *secret) {
     memset(ticket, context->ticket_generation, TICKET_SIZE);
     tare_writer_fail(out,
                      tare_random_fill(tare_loop_random(context->loop), ticket + 1, NONCE_SIZE));
-    tare_writer_fail(out, crypt(context, ticket, ticket + 1 + NONCE_SIZE, &state));
+    tare_writer_fail(out, crypt(handshake, ticket, ticket + 1 + NONCE_SIZE, &state));
     tare_wipe(&state, sizeof state);
 }
 
@@ -87,8 +90,8 @@ static bool open_ticket(tare_tls_handshake *handshake, tare_slice ticket, uint8_
     bool good =
         ticket.size == TICKET_SIZE && rotate(context) == TARE_OK &&
         (uint8_t)(context->ticket_generation - ticket.data[0]) < context->ticket_key_count &&
-        crypt(context, ticket.data, NULL, &state) == TARE_OK && state.version == session->version &&
-        state.suite == session->suite->id &&
+        crypt(handshake, ticket.data, NULL, &state) == TARE_OK &&
+        state.version == session->version && state.suite == session->suite->id &&
         tare_tls_now(context) - state.since < lifetime_of(context);
     if (good) {
         handshake->since = state.since;
