@@ -80,6 +80,16 @@ def own():
     return [party], [party]
 
 
+def version_1(folder, name, signer):
+    """With no extensions it cannot say whether it is an authority."""
+    party = issue(name)
+    key = save(folder / "key", party.key_pem)
+    request = openssl("req", "-new", "-key", key, "-subj", f"/CN={name}", check=True).stdout
+    by = ["-CA", save(folder / "ca", signer, signer.key_pem)] if signer else ["-key", key]
+    pem = openssl("x509", "-req", *by, input=request, check=True).stdout
+    return pki.Party(pki.x509.load_pem_x509_certificate(pem), party.key)
+
+
 GOOD = "done"
 CASES = {
     "plain": (three, GOOD), "cross-signed": (cross_signed, GOOD), "shuffled": (shuffled, GOOD),
@@ -139,6 +149,17 @@ def test_a_chain_is_judged_as_openssl_judges_it(tmp_path, name):
                      "-partial_chain", "-auth_level", 2, "-purpose", "sslserver",
                      "-verify_hostname", HOST, cert)
     assert (theirs.returncode == 0) == (verdict == GOOD), theirs.stderr
+
+
+@pytest.mark.parametrize("is_root", [True, False])
+def test_an_anchor_of_version_1_may_issue_only_if_it_is_a_root(tmp_path, is_root):
+    anchor = version_1(tmp_path, "old", None if is_root else issue("root"))
+    if anchor.certificate.version != pki.x509.Version.v1:
+        pytest.skip("this OpenSSL writes no certificates of version 1")
+    cert = save(tmp_path / "cert", issue("leaf", anchor, hosts=[HOST]))
+    ca = save(tmp_path / "anchors", anchor)
+    assert (GOOD if is_root else "this use") in drive("verify", cert=cert, ca=ca, host=HOST).stdout
+    assert is_root == (openssl("verify", "-partial_chain", "-CAfile", ca, cert).returncode == 0)
 
 
 def test_addresses_and_pins(tmp_path):

@@ -161,15 +161,16 @@ static tare_status judge(const check *self, const tare_certificate *certificate)
     return question->purpose & ~certificate->purposes ? TARE_ERROR_CERTIFICATE_USAGE : TARE_OK;
 }
 
-/* Leaves `child` as the certificate at `depth`. Only an anchor may be of version 1. */
+/* Leaves `child` as the certificate at `depth`. Only a root may be of version 1. */
 static tare_status judge_issuer(check *self, bool is_anchor) {
     const tare_certificate *issuer = &self->issuer;
     tare_status status = judge(self, issuer);
     if (status != TARE_OK) {
         return status;
     }
-    if (!(issuer->is_authority || (is_anchor && issuer->version == 1)) ||
-        !(issuer->key_usage & TARE_USAGE_CERTIFY)) {
+    bool is_old_root =
+        is_anchor && issuer->version == 1 && tare_slice_equal(issuer->subject, issuer->issuer);
+    if (!(issuer->is_authority || is_old_root) || !(issuer->key_usage & TARE_USAGE_CERTIFY)) {
         return TARE_ERROR_CERTIFICATE_USAGE;
     }
     unsigned authorities = 0;
