@@ -93,6 +93,10 @@ int gateway_plan(gateway *self, char **arguments) {
         return EXIT_USAGE;
     }
     const setting *of = self->settings.of;
+    /* Otherwise the plain port would quietly serve everybody. */
+    if (of[TLS_CLIENT_CA].text && !of[HTTPS_PORT].origin) {
+        return complain(EXIT_USAGE, "%s: tls.client_ca needs https.port", of[TLS_CLIENT_CA].origin);
+    }
     uint32_t connections = (uint32_t)of[HTTP_CONNECTIONS].number;
     uint32_t exchanges = (uint32_t)of[HTTP_EXCHANGES].number;
     exchanges = exchanges < connections ? exchanges : connections;

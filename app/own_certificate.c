@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define OWN_NAME "Tare gateway"
 #define DAY 86400
 /* The longest that Apple's systems accept. */
 #define LIFETIME (824 * DAY)
@@ -41,21 +42,16 @@ static bool make_key(tare_loop *loop, const state_path *path) {
     return save(path, "PRIVATE KEY", &der);
 }
 
-/* One that somebody else signed is never replaced. */
-static bool still_serves(const state_path *path, const tare_signing_key *key, tare_slice host) {
-    tare_span file;
-    if (access(path->text, F_OK) != 0 || !load_certificates(path->text, &file)) {
-        return false;
-    }
+/* Only one that this program made is ever replaced. */
+static bool is_due(tare_span file, const tare_signing_key *key, tare_slice host) {
     tare_slice list = tare_slice_of(file.data, file.size);
     tare_certificate own;
-    bool good =
-        tare_certificate_next(&list, &own) == TARE_OK &&
-        (!tare_slice_equal(own.issuer, own.subject) ||
-         (tare_slice_equal(own.public_key, key->public_key) && tare_certificate_names(&own, host) &&
-          own.not_before <= time(NULL) && own.not_after > time(NULL) + RENEWAL));
-    free(file.data);
-    return good;
+    return tare_certificate_next(&list, &own) == TARE_OK && list.size == 0 &&
+           tare_slice_equal(own.issuer, own.subject) &&
+           tare_slice_equal(own.common_name, TARE_TEXT(OWN_NAME)) &&
+           !(tare_slice_equal(own.public_key, key->public_key) &&
+             tare_certificate_names(&own, host) && own.not_before <= time(NULL) &&
+             own.not_after > time(NULL) + RENEWAL);
 }
 
 static bool make_certificate(tare_loop *loop, const state_path *path, const tare_signing_key *key,
@@ -71,9 +67,8 @@ static bool make_certificate(tare_loop *loop, const state_path *path, const tare
     _Alignas(8) uint8_t workspace[TARE_RSA_PRIVATE_WORKSPACE_SIZE(4096)];
     uint8_t bytes[2048];
     tare_writer der = tare_writer_of(bytes, sizeof bytes);
-    tare_certificate_plan plan = {
-        "Tare gateway", hosts,     time(NULL) - DAY,      time(NULL) + LIFETIME, key,
-        &tare_sha256,   workspace, tare_loop_random(loop)};
+    tare_certificate_plan plan = {OWN_NAME, hosts,        time(NULL) - DAY, time(NULL) + LIFETIME,
+                                  key,      &tare_sha256, workspace,        tare_loop_random(loop)};
     tare_write_self_signed(&der, &plan);
     return save(path, "CERTIFICATE", &der);
 }
@@ -86,10 +81,14 @@ bool own_certificate_prepare(tare_loop *loop, const state_path *key_path,
     bare.port = 0;
     tare_write_address(&host, &bare);
     tare_private_key key;
-    bool good = (access(key_path->text, F_OK) == 0 || make_key(loop, key_path)) &&
+    tare_span file = {0};
+    bool is_first = access(certificate->text, F_OK) != 0;
+    bool good = (is_first || load_certificates(certificate->text, &file)) &&
+                (access(key_path->text, F_OK) == 0 || make_key(loop, key_path)) &&
                 load_key(key_path->text, &key) &&
-                (still_serves(certificate, &key.key, tare_written(&host)) ||
+                (!(is_first || is_due(file, &key.key, tare_written(&host))) ||
                  make_certificate(loop, certificate, &key.key, tare_written(&host)));
     tare_wipe(&key, sizeof key);
+    free(file.data);
     return good;
 }

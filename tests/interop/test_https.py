@@ -95,6 +95,26 @@ def test_the_first_run_makes_a_private_key_that_later_runs_keep(tmp_path):
     assert stat.S_IMODE((folder / "tls-key.pem").stat().st_mode) == 0o600
 
 
+@pytest.mark.parametrize("form", ["root first", "self-signed", "cut short"])
+def test_a_certificate_put_in_the_state_folder_is_never_overwritten(tmp_path, form):
+    root = issue("root")
+    own = issue("own", None if form == "self-signed" else root, hosts=["localhost"])
+    content = {"root first": root.pem + own.pem, "self-signed": own.pem,
+               "cut short": own.pem + root.pem[:200]}[form]
+    cert = save(tmp_path / "tls-cert.pem", content)
+    save(tmp_path / "tls-key.pem", own.key_pem)
+    if form == "cut short":
+        command = [BUILD / "tare", "serve", *map(str, FLAGS), "--server.state", tmp_path]
+        done = subprocess.run(command, text=True, capture_output=True, env=clean_environment(),
+                              timeout=20)
+        assert done.returncode == 1 and str(cert) in done.stderr and done.stderr.count("\n") == 1
+    else:
+        with serve(*FLAGS, "--server.state", tmp_path) as server:
+            with Site(server, save(tmp_path / "ca", root, own)).connect() as peer:
+                assert "own" in str(peer.getpeercert()["subject"])
+    assert (tmp_path / "tls-cert.pem").read_bytes() == content
+
+
 def test_a_certificate_is_replaced_without_a_restart(tmp_path):
     root = issue("root")
     first, second = (issue(name, root, hosts=["localhost"]) for name in ("first", "second"))
@@ -109,6 +129,29 @@ def test_a_certificate_is_replaced_without_a_restart(tmp_path):
                 assert "second" in str(new.getpeercert()["subject"])
             old.sendall(HELLO)
             assert read_to_end(old).endswith(b"Hello, world\n")
+
+
+@pytest.mark.parametrize("version", ["1.2", "1.3"])
+def test_only_a_client_that_the_named_authority_signed_is_served(tmp_path, version):
+    root = issue("root")
+    known, stranger = (issue(name, by, hosts=[name]) for name, by in (("a", root), ("b", None)))
+    with serve(*FLAGS, "--server.state", tmp_path,
+               "--tls.client_ca", save(tmp_path / "ca", root)) as server:
+        site = Site(server, tmp_path / "tls-cert.pem")
+        for party in None, stranger, known:
+            shown = ["--cert", save(tmp_path / "own", party, party.key_pem)] if party else []
+            got = subprocess.run([need("curl"), "-s", "--noproxy", "*", "--cacert", site.ca, *shown,
+                                  "--tls-max", version, site.url + "/hello"],
+                                 stdout=subprocess.PIPE, timeout=60).stdout
+            assert got == (b"Hello, world\n" if party is known else b"")
+
+
+@pytest.mark.parametrize("ports", [[], ["--http.port", "0"]])
+def test_client_certificates_are_not_demanded_in_vain(tmp_path, ports):
+    ca = save(tmp_path / "ca", issue("root"))
+    done = subprocess.run([BUILD / "tare", "check", "--tls.client_ca", ca, *ports], text=True,
+                          capture_output=True, env=clean_environment())
+    assert done.returncode == 2 and "needs https.port" in done.stderr
 
 
 def test_a_wrong_key_is_one_clear_line(tmp_path):
