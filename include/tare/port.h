@@ -39,7 +39,7 @@ typedef struct tare_port {
                                  tare_endpoint **endpoint);
 } tare_port;
 
-/** Ports may use `scheduler`. The other fields are private. */
+/** Ports may use `scheduler` and `uninterrupted`. The other fields are private. */
 struct tare_loop {
     tare_scheduler scheduler;
     const tare_port *port;
@@ -50,6 +50,8 @@ struct tare_loop {
     void *log_user;
     uint32_t awake;
     bool stopping;
+    /** A `wait` that knows that `interrupt` was not called may set this, which spares the lock. */
+    bool uninterrupted;
 };
 
 /** `budget` is the bytes of work that a task may do before it yields; not zero. Up to

@@ -65,7 +65,9 @@ void tare_loop_poll(tare_loop *loop, tare_time longest) {
         longest = left < longest ? left : longest;
     }
     loop->port->wait(loop, longest);
-    take_posts(loop);
+    if (!loop->uninterrupted) {
+        take_posts(loop);
+    }
     tare_scheduler_run(&loop->scheduler, loop->port->now(loop), loop->budget);
 }
 

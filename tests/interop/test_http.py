@@ -154,6 +154,24 @@ def test_no_path_leaves_the_root(server, path):
     assert status in (400, 404) and b"outside" not in body
 
 
+def test_requests_that_share_an_open_file_leave_no_descriptor(server, root):
+    def open_files():
+        folder = f"/proc/{server.process.pid}/fd/"
+        return [name for name in os.listdir(folder)
+                if os.path.realpath(folder + name).startswith(f"{root}/")]
+
+    names = [f"many{index % 20}" for index in range(60)]
+    for name in names:
+        (root / name).write_text(f"<{name}>")
+    with server.connect() as peer:
+        peer.sendall(b"".join(b"GET /files/%s HTTP/1.1\r\nHost: h\r\n\r\n" % name.encode()
+                              for name in [*names, "pipe", "pipe", "sub", "sub"]))
+        peer.shutdown(1)
+        assert re.findall(r"<(many\d+)>", read_to_end(peer).decode()) == names
+    ask(server, "/hello")
+    assert open_files() == []
+
+
 def test_wrk_sees_no_error(server):
     command = [need("wrk"), "-t1", "-c16", "-d1s", "--timeout", "30s", server.url + "/hello"]
     report = subprocess.run(command, check=True, capture_output=True, text=True).stdout

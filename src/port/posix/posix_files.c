@@ -79,7 +79,7 @@ static uint64_t nanoseconds(struct timespec time) {
 }
 
 /* `handle` is the descriptor plus one. */
-static tare_status open_file(tare_file *file, tare_slice path) {
+static tare_status open_afresh(tare_file *file, tare_slice path) {
     char name[LONGEST_PATH];
     tare_writer writer = tare_writer_of(name, sizeof name);
     tare_write_bytes(&writer, path.size ? path : TARE_TEXT("."));
@@ -114,19 +114,97 @@ static tare_status read_file(tare_file *file, uint64_t offset, tare_span buffer,
     return count > 0 ? TARE_OK : count == 0 ? TARE_END : TARE_ERROR_IO;
 }
 
-static void close_file(tare_file *file) {
-    if (file->handle) {
-        close((int)file->handle - 1);
+/* Requests for one path in one turn of the loop share one look at it, and one descriptor. */
+
+#define RECENT_COUNT (sizeof((tare_posix_folder *)0)->recent / sizeof(struct tare_posix_recent))
+
+static void close_handle(uintptr_t *handle) {
+    if (*handle) {
+        close((int)*handle - 1);
     }
+    *handle = 0;
+}
+
+static void forget_recent(tare_task *task) {
+    struct tare_posix_recent *recent = TARE_CONTAINER(task, tare_posix_folder, forget)->recent;
+    for (size_t i = 0; i < RECENT_COUNT; i++) {
+        recent[i].path_size = 0;
+        if (recent[i].users == 0) {
+            close_handle(&recent[i].file.handle);
+        }
+    }
+}
+
+/* The entry for a path, looked at now if need be; NULL if there is no room for one. */
+static struct tare_posix_recent *recall(tare_file *file, tare_slice path) {
+    tare_posix_folder *folder = TARE_CONTAINER(file->files, tare_posix_folder, files);
+    struct tare_posix_recent *vacant = NULL;
+    if (!file->task || path.size == 0 || path.size > sizeof vacant->path) {
+        return NULL;
+    }
+    tare_scheduler *scheduler = file->task->scheduler;
+    if (folder->forget.scheduler != scheduler) {
+        tare_task_init(&folder->forget, scheduler, forget_recent);
+    }
+    if (folder->turn != scheduler->now) {
+        folder->turn = scheduler->now;
+        forget_recent(&folder->forget);
+    }
+    for (struct tare_posix_recent *entry = folder->recent; entry < folder->recent + RECENT_COUNT;
+         entry++) {
+        if (tare_slice_equal(path, tare_slice_of(entry->path, entry->path_size))) {
+            return entry;
+        }
+        vacant = entry->path_size == 0 && entry->users == 0 ? entry : vacant;
+    }
+    if (vacant) {
+        vacant->file = *file;
+        vacant->status = open_afresh(&vacant->file, path);
+        vacant->path_size = (uint8_t)path.size;
+        memcpy(vacant->path, path.data, path.size);
+        tare_task_wake(&folder->forget);
+    }
+    return vacant;
+}
+
+static tare_status open_file(tare_file *file, tare_slice path) {
+    struct tare_posix_recent *entry = recall(file, path);
+    if (!entry) {
+        return open_afresh(file, path);
+    }
+    tare_task *task = file->task;
+    *file = entry->file;
+    file->task = task;
+    entry->users += file->handle != 0;
+    return entry->status;
+}
+
+static void close_file(tare_file *file) {
+    struct tare_posix_recent *recent =
+        TARE_CONTAINER(file->files, tare_posix_folder, files)->recent;
+    for (size_t i = 0; i < RECENT_COUNT && file->handle; i++) {
+        if (recent[i].file.handle == file->handle) {
+            file->handle = 0;
+            if (--recent[i].users == 0 && recent[i].path_size == 0) {
+                close_handle(&recent[i].file.handle);
+            }
+        }
+    }
+    close_handle(&file->handle);
 }
 
 tare_status tare_posix_folder_open(tare_posix_folder *folder, const char *path) {
     static const tare_files_operations operations = {open_file, read_file, close_file};
-    *folder = (tare_posix_folder){{&operations}, open(path, READING | O_DIRECTORY)};
+    *folder =
+        (tare_posix_folder){.files = {&operations}, .root = open(path, READING | O_DIRECTORY)};
     return folder->root >= 0 ? TARE_OK : status_of(errno);
 }
 
 void tare_posix_folder_close(tare_posix_folder *folder) {
+    if (folder->forget.run) {
+        tare_task_cancel(&folder->forget);
+        forget_recent(&folder->forget);
+    }
     close(folder->root);
     folder->root = -1;
 }

@@ -36,9 +36,12 @@ static void wait_for_events(tare_loop *loop, tare_time longest) {
     struct epoll_event events[128];
     int count = epoll_wait(tare_socket_port_of(loop)->poller, events, (int)TARE_COUNT(events),
                            tare_socket_timeout(longest));
+    loop->uninterrupted = true;
     for (int i = 0; i < count; i++) {
         uint32_t flags = events[i].events;
-        if (events[i].data.ptr) {
+        if (!events[i].data.ptr) {
+            loop->uninterrupted = false;
+        } else {
             tare_socket_ready(events[i].data.ptr, flags & EPOLLIN, flags & EPOLLOUT,
                               flags & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
         }
