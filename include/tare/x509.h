@@ -66,7 +66,7 @@ typedef struct tare_trust {
 } tare_trust;
 
 typedef struct tare_x509_question {
-    tare_slice chain; /**< The peer's own certificate first, then others in any order. */
+    tare_slice chain; /**< The peer's own first, then others in any order. Only 32 are read. */
     tare_slice host;  /**< Empty to check no name. */
     int64_t now;      /**< Seconds since 1970, or zero if unknown. */
     uint8_t purpose;  /**< Zero for any. */

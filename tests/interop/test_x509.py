@@ -162,6 +162,14 @@ def test_an_anchor_of_version_1_may_issue_only_if_it_is_a_root(tmp_path, is_root
     assert is_root == (openssl("verify", "-partial_chain", "-CAfile", ca, cert).returncode == 0)
 
 
+def test_only_32_certificates_of_a_chain_are_looked_at(tmp_path):
+    (leaf, middle), anchors = three()
+    ca = save(tmp_path / "anchors", *anchors)
+    for strangers, verdict in (30, GOOD), (31, "unknown issuer"):
+        cert = save(tmp_path / "chain", leaf, *[issue("stranger")] * strangers, middle)
+        assert verdict in drive("verify", cert=cert, ca=ca, host=HOST).stdout
+
+
 def test_addresses_and_pins(tmp_path):
     chain, anchors = three(leaf={"hosts": ["10.0.0.1", "::1"]})
     cert, ca = save(tmp_path / "chain", *chain), save(tmp_path / "anchors", *anchors)

@@ -8,6 +8,9 @@
 /* Room for an ECDSA signature out of its DER, after the verifier's own workspace. */
 #define PAIR_SIZE TARE_P384_SIGNATURE_SIZE
 
+/* Each candidate costs a parse of its child, so their number must not grow with the message. */
+#define MOST_OFFERED 32
+
 enum { FROM_ANCHORS, FROM_LOOKUP, FROM_PEER };
 
 typedef struct level {
@@ -302,6 +305,11 @@ static tare_status begin(tare_job *job) {
         return TARE_ERROR_CERTIFICATE;
     }
     self->path[0].der = self->child.der;
+    tare_reader offered = tare_reader_of(question->chain);
+    for (size_t i = 0; i < MOST_OFFERED; i++) {
+        tare_der_read(&offered, TARE_DER_SEQUENCE);
+    }
+    self->question.chain.size -= offered.rest.size;
     if (trust->pins.size && trust->anchors.size == 0 && !trust->find_anchor) {
         return judge_pins(self, 1);
     }
