@@ -5,12 +5,7 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &serve_command,
-    &check_command,
-    &get_command,
-    &put_command,
-    &bench_command,
-    NULL,
+    &serve_command, &check_command, &get_command, &put_command, &bench_command, NULL,
 };
 
 static bool asks_for_help(const char *word) {

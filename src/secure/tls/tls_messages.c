@@ -220,10 +220,10 @@ static tare_status step(tare_tls_connection *connection, tare_tls_handshake *han
     } else if (handshake->next) {
         tare_tls_stage *stage = handshake->next;
         handshake->next = NULL;
-        tare_status status = settled(stage(handshake));
+        tare_status status = stage(handshake);
         /* A server's first stage only starts to wait, which is no progress. */
         if (status != TARE_OK || stage == handshake->context->first) {
-            return status;
+            return settled(status);
         }
     } else if (handshake->expects) {
         /* Input that trickles in is no progress: only a whole message is. */
