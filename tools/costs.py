@@ -135,6 +135,7 @@ def measure_cases(build: Build, file: Path) -> count.Counts:
 
 
 def measure_operations(build: Build, costs: Costs) -> None:
+    handshake_steps = []
     for file in sorted(count.CASES.glob("bench_*.c")):
         for name, row in measure_cases(build, file).items():
             about = f"{row['bytes']:,}" if row["bytes"] else ""
@@ -142,6 +143,8 @@ def measure_operations(build: Build, costs: Costs) -> None:
             if "longest_step" in row:
                 costs.add("Steps", f"{name}_longest_step", "", build.name,
                           {"instructions": row["longest_step"]})
+                handshake_steps += [row["longest_step"]] * name.startswith("tls_")
+    costs.add("Steps", "longest_loop_step", "", build.name, {"instructions": max(handshake_steps)})
 
 
 def measure_board(board: str) -> tuple[Costs, list[str]]:

@@ -124,5 +124,9 @@ def test_costs_meet_the_targets(measured):
     assert 0 < value["http_idle_connection", "ram"] <= 384
     assert 0 < value["image_http", "flash"] <= 38000
     assert 0 < value["image_http", "stack"] <= 2048
+    assert 0 < value["image_https", "flash"] <= 70000
+    assert 0 < value["tls_idle_connection", "ram"] <= 2048
+    assert 0 < value["https_8_connections", "ram"] <= 49152
+    assert 0 < value["longest_loop_step", "instructions"] <= 100000
     assert max(size for (name, metric), size in value.items()
                if name.startswith("image_") and metric == "stack") <= 6144
