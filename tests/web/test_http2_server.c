@@ -222,6 +222,24 @@ TEST(kept_trailers_reach_the_handler_or_the_stream_is_refused) {
     assert_reset(client, 3, "\7");
 }
 
+TEST(a_stream_that_starts_within_its_trailers_loses_none_of_them) {
+    site.config.exchanges = 1;
+    sim_client *client = dial(0, true);
+    const tare_slice block = TARE_TEXT("\0\5x-sum\4abcd");
+    for (uint32_t cut = 0; cut <= block.size; cut++) {
+        uint32_t id = 4 * cut + 3;
+        request(id - 2, "/later", END);
+        request(id, "/trailer?name=x-sum", 0);
+        frame(HEADERS, END, id, tare_slice_first(block, cut));
+        send(client);
+        reply_later("done");
+        frame(CONTINUATION, WHOLE, id, tare_slice_after(block, cut));
+        send(client);
+        bool named = cut >= sizeof "\0\5x-sum" - 1;
+        assert_text(got(client, DATA, id), named ? "no room for trailers\n" : "abcd");
+    }
+}
+
 TEST(early_data_that_does_not_fit_holds_the_others_for_a_second) {
     static const uint8_t zeros[9000];
     sim_client *client = dial(0, false);
@@ -330,6 +348,7 @@ int main(void) {
         CASE(a_demand_above_the_window_is_met),
         CASE(a_long_reply_head_is_sent_whole_even_after_a_reset),
         CASE(kept_trailers_reach_the_handler_or_the_stream_is_refused),
+        CASE(a_stream_that_starts_within_its_trailers_loses_none_of_them),
         CASE(early_data_that_does_not_fit_holds_the_others_for_a_second),
         CASE(a_stalled_stream_times_out_alone_and_then_the_idle_connection),
         CASE(only_an_unfinished_head_has_the_head_timeout),

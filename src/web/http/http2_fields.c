@@ -45,7 +45,8 @@ void tare_http2_block_begin(tare_http2_session *session, tare_http2_stream *stre
 }
 
 /* Where the block's fields go, or NULL. Trailers of a stream that has no exchange yet go to a
- * store of no size, which shows whether any was wanted. */
+ * store of no size, which shows whether any was wanted. Once one was, the rest of the block follows
+ * it there, even if the stream starts meanwhile. */
 static tare_http_fields *fields_for(tare_http2_session *session, tare_http2_stream *stream) {
     tare_http2_block *block = &session->block;
     if (!stream) {
@@ -55,7 +56,11 @@ static tare_http_fields *fields_for(tare_http2_session *session, tare_http2_stre
         block->fields.store.data = tare_http2_region(stream) + sizeof block->head;
     }
     tare_http_slot *slot = tare_http2_slot(stream);
-    return !slot ? &block->fields : slot->reply.finished ? NULL : tare_http_slot_trailers(slot);
+    if (slot && slot->reply.finished) {
+        return NULL;
+    }
+    return slot && block->fields.store.status == TARE_OK ? tare_http_slot_trailers(slot)
+                                                         : &block->fields;
 }
 
 static tare_http2_range *range_of(tare_http2_block *block) {
@@ -246,7 +251,7 @@ static unsigned end_trailers(const tare_http_fields *fields, tare_http2_stream *
         if (!stream->started) {
             return TARE_H2_REFUSED_STREAM;
         }
-        tare_http_slot_fail(tare_http2_slot(stream), TARE_ERROR_LIMIT, 431, "trailers too long");
+        tare_http_slot_fail(tare_http2_slot(stream), TARE_ERROR_LIMIT, 431, "no room for trailers");
     }
     return 0;
 }
