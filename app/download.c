@@ -12,8 +12,6 @@
 #include <tare/hash.h>
 #include <unistd.h>
 
-#define SOURCE_DIGITS 64
-
 static bool cannot_write(const download *self) {
     return !complain(EXIT_FAILED, "cannot write to %s: %s", self->name, strerror(errno));
 }
@@ -23,35 +21,49 @@ static char *joined(const char *path, const char *suffix) {
     return path && asprintf(&text, "%s%s", path, suffix) >= 0 ? text : NULL;
 }
 
-/* A URL may hold a secret, so the note has only its digest. */
-static bool name_source(const download *self, char digits[SOURCE_DIGITS]) {
-    uint8_t digest[SOURCE_DIGITS / 2];
-    tare_writer writer = tare_writer_of(digits, SOURCE_DIGITS);
-    tare_writer_fail(&writer, tare_hash_compute(&tare_sha256, tare_text(self->source), digest));
+/* A URL may hold a secret, so the note has only digests. */
+static bool write_digest(tare_slice text, char digits[DOWNLOAD_DIGITS]) {
+    uint8_t digest[DOWNLOAD_DIGITS / 2];
+    tare_writer writer = tare_writer_of(digits, DOWNLOAD_DIGITS);
+    tare_writer_fail(&writer, tare_hash_compute(&tare_sha256, text, digest));
     tare_hex_encode(&writer, tare_slice_of(digest, sizeof digest));
     return writer.status == TARE_OK;
 }
 
+static bool name_subject(download_subject subject, char digits[DOWNLOAD_DIGITS]) {
+    char text[DOWNLOAD_DIGITS + sizeof subject.total];
+    tare_writer total = tare_writer_of(text + DOWNLOAD_DIGITS, sizeof subject.total);
+    tare_write_be(&total, (uint32_t)(subject.total >> 32), 4);
+    tare_write_be(&total, (uint32_t)subject.total, 4);
+    return write_digest(subject.place, text) &&
+           write_digest(tare_slice_of(text, sizeof text), digits);
+}
+
+/* The note is one line: the digests of the source and the subject, and the validator. */
 static void read_note(download *self) {
-    char own[SOURCE_DIGITS];
-    char line[SOURCE_DIGITS + sizeof self->validator + 1];
+    char own[DOWNLOAD_DIGITS];
+    const size_t digests = sizeof own + sizeof self->subject;
+    char line[sizeof own + sizeof self->subject + sizeof self->validator + 1];
     FILE *note = fopen(self->note_path, "r");
     if (!note) {
         return;
     }
-    size_t size =
-        name_source(self, own) && fgets(line, sizeof line, note) ? strcspn(line, "\n") : 0;
-    if (size > SOURCE_DIGITS && line[size] == '\n' && memcmp(line, own, SOURCE_DIGITS) == 0) {
-        memcpy(self->validator, line + SOURCE_DIGITS, size - SOURCE_DIGITS);
+    size_t size = write_digest(tare_text(self->source), own) && fgets(line, sizeof line, note)
+                      ? strcspn(line, "\n")
+                      : 0;
+    if (size > digests && line[size] == '\n' && memcmp(line, own, sizeof own) == 0) {
+        memcpy(self->subject, line + sizeof own, sizeof self->subject);
+        memcpy(self->validator, line + digests, size - digests);
     }
     fclose(note);
 }
 
 static bool write_note(const download *self) {
-    char own[SOURCE_DIGITS];
-    FILE *note = name_source(self, own) ? fopen(self->note_path, "wx") : NULL;
+    char own[DOWNLOAD_DIGITS];
+    FILE *note = write_digest(tare_text(self->source), own) ? fopen(self->note_path, "wx") : NULL;
     if (note) {
-        fprintf(note, "%.*s%s\n", SOURCE_DIGITS, own, self->validator);
+        fprintf(note, "%.*s%.*s%s\n", DOWNLOAD_DIGITS, own, DOWNLOAD_DIGITS, self->subject,
+                self->validator);
     }
     return note && fclose(note) == 0;
 }
@@ -90,7 +102,19 @@ bool download_open(download *self, const char *path, const char *source) {
     return true;
 }
 
-bool download_begin(download *self, uint64_t offset, tare_slice validator) {
+static bool has_subject(const download *self, download_subject subject) {
+    char digits[DOWNLOAD_DIGITS];
+    return name_subject(subject, digits) && memcmp(digits, self->subject, sizeof digits) == 0;
+}
+
+/* The first reply need not have told its length. */
+bool download_is_of(const download *self, download_subject subject) {
+    return has_subject(self, subject) ||
+           has_subject(self, (download_subject){subject.place, UINT64_MAX});
+}
+
+bool download_begin(download *self, uint64_t offset, tare_slice validator,
+                    download_subject subject) {
     if (offset) {
         return true;
     }
@@ -100,7 +124,8 @@ bool download_begin(download *self, uint64_t offset, tare_slice validator) {
     }
     self->size = 0;
     memset(self->validator, 0, sizeof self->validator);
-    if (validator.size && validator.size < sizeof self->validator) {
+    if (validator.size && validator.size < sizeof self->validator &&
+        name_subject(subject, self->subject)) {
         memcpy(self->validator, validator.data, validator.size);
     }
     /* In this order, old bytes never lie beside a new note. */

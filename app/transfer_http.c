@@ -82,10 +82,19 @@ static int take_response(session *self) {
         return complain(EXIT_FAILED, "%s: the server answered %u%s", job->place, response->code,
                         redirect ? ", and a pipe cannot be sent again" : "");
     }
+    /* Without the query, since a signed URL has a new one each time. */
+    download_subject subject = {
+        tare_slice_first(response->url, tare_slice_find(response->url, '?')), response->total};
+    uint64_t offset = self->fetch.offset ? response->offset : 0;
+    if (offset && !download_is_of(&job->output, subject)) {
+        *job->output.validator = '\0';
+        tare_stream_abort(self->stream);
+        return start_fetch(self);
+    }
     /* A part that the user asked for by a Range header is a download of its own. */
     bool resumable = !self->putting && response->code == 200;
-    return download_begin(&job->output, self->fetch.offset ? response->offset : 0,
-                          tare_slice_first(response->validator, resumable ? SIZE_MAX : 0))
+    return download_begin(&job->output, offset,
+                          tare_slice_first(response->validator, resumable ? SIZE_MAX : 0), subject)
                ? RUNNING
                : EXIT_FAILED;
 }
@@ -133,7 +142,7 @@ static int advance(session *self) {
         }
         outcome = take_response(self);
     }
-    return outcome == RUNNING ? receive(self) : outcome;
+    return outcome == RUNNING && self->response ? receive(self) : outcome;
 }
 
 static void run(tare_task *task) {

@@ -232,6 +232,31 @@ def test_resuming(tare, tmp_path, later, expected, same_run):
     assert [server.seen[1][2][name] for name in ("Range", "If-Range")] == [f"bytes={HALF}-", '"1"']
 
 
+@pytest.mark.parametrize("place, data, resumes", [
+    ("/v1?signed=b", DATA, True), ("/v2?signed=a", DATA[::-1], False),
+    ("/v1?signed=a", DATA[:0:-1], False)], ids=["same file", "other path", "other length"])
+@pytest.mark.parametrize("same_run", [True, False])
+def test_another_file_with_the_same_validator(tare, tmp_path, place, data, resumes, same_run):
+    path = tmp_path / "file"
+    moved = reply(302, Location=place)
+    with site(reply(302, Location="/v1?signed=a"), reply(200, DATA, cut=HALF, ETag='"1"'),
+              moved, rest_of(data, '"1"'), moved, reply(200, data, ETag='"1"')) as server:
+        if not same_run:
+            tare("get", server.url, "-o", path, "--retries=0", status=1)
+        tare("get", server.url, "-o", path)
+    assert len(server.seen) == (4 if resumes else 6)
+    assert path.read_bytes() == data and os.listdir(tmp_path) == ["file"]
+
+
+def test_a_download_of_unknown_length_is_resumed(tare):
+    def chunked(handler):
+        handler.wfile.write(b'HTTP/1.1 200 OK\r\nETag: "1"\r\nTransfer-Encoding: chunked\r\n\r\n'
+                            b"%x\r\n%b" % (HALF, DATA[:HALF]))
+        handler.close_connection = True
+    with site(chunked, rest_of(DATA, '"1"')) as server:
+        assert tare("get", server.url) == DATA
+
+
 def test_a_part_from_another_url_is_not_resumed(tare, tmp_path):
     with site(reply(200, DATA, cut=HALF, ETag='"1"'), reply(200, b"other")) as server:
         tare("get", server.url + "/a", "-o", tmp_path / "file", "--retries=0", status=1)
