@@ -116,8 +116,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     open_cipher = (tare_aead_algorithm){"none",         TARE_AEAD_AES_GCM, 16,         12,   16,
                                         sizeof(void *), keep_no_key,       leave_open, NULL, NULL};
     tare_tls_suite suite = {0x1301, 0xc02b, 0xc02f, &open_cipher, &tare_sha256};
-    const tare_tls_suite *const suites[] = {&suite, NULL};
-    tare_tls_algorithms ours = {suites, groups, &tare_sha256};
+    /* The server seals tickets with its first suite, so that one is real; the client lacks it. */
+    const tare_tls_suite *const suites[] = {&tare_tls_chacha20_poly1305, &suite, NULL};
+    tare_tls_algorithms ours = {suites + 1, groups, &tare_sha256};
     tare_tls_algorithms theirs = {suites, groups + (features & 1), &tare_sha256};
     pair_prepare(&place);
     pair.server_config = (tare_tls_config){&theirs, &pair.identity, "a,b", .connections = 1};

@@ -27,11 +27,7 @@ static tare_status answer(tare_tls_handshake *handshake) {
 }
 
 static tare_status take_finished(tare_tls_handshake *handshake) {
-    tare_tls_session *session = handshake->session;
-    TARE_TLS_TRY(
-        tare_tls_mac(&handshake->transcript, session->secrets[TARE_TLS_READ], session->finished));
-    TARE_TLS_TRY(tare_tls_check_finished(session, tare_tls_body(handshake).rest,
-                                         tare_tls_hash_size(session)));
+    TARE_TLS_TRY(tare_tls_verify_finished(handshake));
     handshake->then = answer;
     return tare_tls_absorb(handshake, tare_tls_enter_application_keys);
 }
@@ -42,13 +38,7 @@ static tare_status await_finished(tare_tls_handshake *handshake) {
 }
 
 static tare_status take_certificate_verify(tare_tls_handshake *handshake) {
-    tare_reader body = tare_tls_body(handshake);
-    tare_signed_message message;
-    TARE_TLS_TRY(tare_tls_verify_content(handshake, true, &message));
-    tare_tls_absorb(handshake, NULL);
-    return tare_tls_run(handshake,
-                        handshake->context->peers->start_verify(handshake, &body, &message),
-                        await_finished);
+    return tare_tls_check_certificate_verify(handshake, await_finished);
 }
 
 static tare_status await_certificate_verify(tare_tls_handshake *handshake) {

@@ -18,10 +18,7 @@ static tare_status issue_ticket(tare_tls_handshake *handshake) {
 
 static tare_status take_finished(tare_tls_handshake *handshake) {
     tare_tls_session *session = handshake->session;
-    TARE_TLS_TRY(
-        tare_tls_mac(&handshake->transcript, session->secrets[TARE_TLS_READ], session->finished));
-    TARE_TLS_TRY(tare_tls_check_finished(session, tare_tls_body(handshake).rest,
-                                         tare_tls_hash_size(session)));
+    TARE_TLS_TRY(tare_tls_verify_finished(handshake));
     memcpy(session->secrets[TARE_TLS_READ], session->kept, sizeof session->kept);
     handshake->new_keys = 1U << TARE_TLS_READ;
     return tare_tls_absorb(handshake, issue_ticket);
@@ -33,13 +30,7 @@ static tare_status await_finished(tare_tls_handshake *handshake) {
 }
 
 static tare_status take_certificate_verify(tare_tls_handshake *handshake) {
-    tare_reader body = tare_tls_body(handshake);
-    tare_signed_message message;
-    TARE_TLS_TRY(tare_tls_verify_content(handshake, false, &message));
-    tare_tls_absorb(handshake, NULL);
-    return tare_tls_run(handshake,
-                        handshake->context->peers->start_verify(handshake, &body, &message),
-                        await_finished);
+    return tare_tls_check_certificate_verify(handshake, await_finished);
 }
 
 static tare_status await_certificate_verify(tare_tls_handshake *handshake) {

@@ -298,6 +298,8 @@ TARE_MUST_USE tare_status tare_tls_send_finished(tare_tls_handshake *handshake,
 /* Compares a Finished's body with `session->finished`. */
 TARE_MUST_USE tare_status tare_tls_check_finished(const tare_tls_session *session, tare_slice body,
                                                   size_t size);
+/* Checks the peer's TLS 1.3 Finished, which is the message that came. */
+TARE_MUST_USE tare_status tare_tls_verify_finished(tare_tls_handshake *handshake);
 
 /* tls_signing.c */
 
@@ -309,9 +311,9 @@ tare_tls_stage tare_tls_send_certificate;
  * on at `then`. */
 TARE_MUST_USE tare_status tare_tls_sign_and_send(tare_tls_handshake *handshake,
                                                  tare_signed_message message);
-/* What a TLS 1.3 CertificateVerify covers, put in `content`. */
-TARE_MUST_USE tare_status tare_tls_verify_content(tare_tls_handshake *handshake, bool by_server,
-                                                  tare_signed_message *message);
+/* Starts to verify the peer's TLS 1.3 CertificateVerify, which is the message that came. */
+TARE_MUST_USE tare_status tare_tls_check_certificate_verify(tare_tls_handshake *handshake,
+                                                            tare_tls_stage *next);
 /* Goes on at `then`. */
 tare_tls_stage tare_tls_send_certificate_verify;
 TARE_MUST_USE tare_status tare_tls_check_identity(const tare_tls_config *config,

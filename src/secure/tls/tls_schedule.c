@@ -129,3 +129,11 @@ tare_status tare_tls_check_finished(const tare_tls_session *session, tare_slice 
     return tare_secret_equal(body.data, session->finished, size) ? TARE_OK
                                                                  : TARE_ERROR_TLS_FINISHED;
 }
+
+tare_status tare_tls_verify_finished(tare_tls_handshake *handshake) {
+    tare_tls_session *session = handshake->session;
+    TARE_TLS_TRY(
+        tare_tls_mac(&handshake->transcript, session->secrets[TARE_TLS_READ], session->finished));
+    return tare_tls_check_finished(session, tare_tls_body(handshake).rest,
+                                   tare_tls_hash_size(session));
+}

@@ -112,8 +112,8 @@ tare_status tare_tls_sign_and_send(tare_tls_handshake *handshake, tare_signed_me
 }
 
 /* RFC 8446 section 4.4.3. */
-tare_status tare_tls_verify_content(tare_tls_handshake *handshake, bool by_server,
-                                    tare_signed_message *message) {
+static tare_status verify_content(tare_tls_handshake *handshake, bool by_server,
+                                  tare_signed_message *message) {
     tare_writer content = tare_writer_of(handshake->content, sizeof handshake->content);
     memset(tare_write_space(&content, 64), ' ', 64);
     tare_write_text(&content, by_server ? "TLS 1.3, server" : "TLS 1.3, client");
@@ -125,9 +125,18 @@ tare_status tare_tls_verify_content(tare_tls_handshake *handshake, bool by_serve
 
 tare_status tare_tls_send_certificate_verify(tare_tls_handshake *handshake) {
     tare_signed_message message;
-    TARE_TLS_TRY(tare_tls_verify_content(handshake, handshake->session->is_server, &message));
+    TARE_TLS_TRY(verify_content(handshake, handshake->session->is_server, &message));
     tare_tls_begin(handshake, TLS_CERTIFICATE_VERIFY);
     return tare_tls_sign_and_send(handshake, message);
+}
+
+tare_status tare_tls_check_certificate_verify(tare_tls_handshake *handshake, tare_tls_stage *next) {
+    tare_reader body = tare_tls_body(handshake);
+    tare_signed_message message;
+    TARE_TLS_TRY(verify_content(handshake, !handshake->session->is_server, &message));
+    tare_tls_absorb(handshake, NULL);
+    return tare_tls_run(handshake,
+                        handshake->context->peers->start_verify(handshake, &body, &message), next);
 }
 
 /* Finds the key without the certificate parser, which a server that checks nobody does not link. */
