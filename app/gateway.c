@@ -39,6 +39,20 @@ static int check_origins(const setting *origins) {
     return EXIT_DONE;
 }
 
+/* RFC 6797 section 7.2: only over a secure transport. */
+static tare_status insist_on_tls(const tare_http_event *event, void *seconds) {
+    tare_stream_info link = {0};
+    char value[32];
+    if (event->type == TARE_HTTP_REQUEST) {
+        tare_stream_describe(event->body, &link);
+    }
+    if (!link.secure) {
+        return TARE_OK;
+    }
+    snprintf(value, sizeof value, "max-age=%lu", (unsigned long)((setting *)seconds)->number);
+    return tare_http_add_header(event->exchange, "Strict-Transport-Security", tare_text(value));
+}
+
 static int plan_routes(gateway *self) {
     const setting *of = self->settings.of;
     if (of[HTTP_DIAGNOSTICS].number) {
@@ -60,6 +74,10 @@ static int plan_routes(gateway *self) {
     self->cors.origins = of[HTTP_CORS].text;
     self->middleware[0] = (tare_http_route){NULL, NULL, tare_http_cors, &self->cors};
     self->http_config.middleware_count = self->cors.origins != NULL;
+    if (of[HTTPS_HSTS].number) {
+        self->middleware[self->http_config.middleware_count++] =
+            (tare_http_route){NULL, NULL, insist_on_tls, &self->settings.of[HTTPS_HSTS]};
+    }
     return check_origins(&of[HTTP_CORS]);
 }
 

@@ -13,7 +13,7 @@ typedef struct gateway {
     tare_sockets_config port_config;
     tare_http_config http_config;
     tare_http2_config http2_config;
-    tare_http_route routes[8], middleware[1];
+    tare_http_route routes[8], middleware[2];
     tare_http_cors_config cors;
     tare_http_files_config pages, files;
     tare_rom rom;

@@ -18,6 +18,7 @@ typedef enum setting_key {
     HTTP_IDLE_TIMEOUT,
     HTTP_CORS,
     HTTPS_PORT,
+    HTTPS_HSTS,
     TLS_CERT,
     TLS_KEY,
     TLS_CLIENT_CA,

@@ -23,6 +23,8 @@ const setting_rule setting_rules[SETTING_COUNT] = {
                    "Origins whose pages may read replies, with commas, or *"},
     [HTTPS_PORT] = {"https.port", KIND_PORT, "8443", 0, 65535,
                     "HTTP over TLS; 0 picks a free port"},
+    [HTTPS_HSTS] = {"https.hsts", KIND_NUMBER, "0", 0, 63072000,
+                    "Seconds for which browsers are to refuse plain HTTP to this host"},
     [TLS_CERT] = {"tls.cert", KIND_PATH, NULL, 0, 0,
                   "The certificate chain, PEM or DER; with none, the first run makes one"},
     [TLS_KEY] = {"tls.key", KIND_PATH, NULL, 0, 0, "Its key, unless that is in the same file"},

@@ -43,7 +43,8 @@ class Site:
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     state = tmp_path_factory.mktemp("state")
-    with serve(*FLAGS, "--server.state", state, program=BUILD / "check" / "tare") as server:
+    with serve(*FLAGS, "--server.state", state, "--https.hsts", 31536000,
+               program=BUILD / "check" / "tare") as server:
         yield Site(server, state / "tls-cert.pem")
 
 
@@ -152,6 +153,15 @@ def test_client_certificates_are_not_demanded_in_vain(tmp_path, ports):
     done = subprocess.run([BUILD / "tare", "check", "--tls.client_ca", ca, *ports], text=True,
                           capture_output=True, env=clean_environment())
     assert done.returncode == 2 and "needs https.port" in done.stderr
+
+
+def test_strict_transport_security_is_sent_over_tls_alone(tmp_path):
+    with serve(*FLAGS, "--server.state", tmp_path, "--http.port", 0, "--https.hsts", 60) as server:
+        with Site(server, tmp_path / "tls-cert.pem").connect() as secure, server.connect() as plain:
+            secure.sendall(HELLO)
+            plain.sendall(HELLO)
+            assert b"\r\nStrict-Transport-Security: max-age=60\r\n" in read_to_end(secure)
+            assert b"Strict" not in read_to_end(plain)
 
 
 def test_a_wrong_key_is_one_clear_line(tmp_path):
