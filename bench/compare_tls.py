@@ -1,6 +1,7 @@
 """Full TLS 1.3 handshakes beside nginx: X25519, a P-256 certificate, AES-128-GCM, one ticket."""
 
 import contextlib
+import os
 import socket
 import ssl
 import statistics
@@ -37,7 +38,6 @@ def main(build: Path) -> None:
             "-nodes", "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost",
             "-out", cert, "-keyout", key])
     context = ssl.create_default_context(cafile=cert)
-    context.set_ecdh_curve("X25519")
     ports = [free_port(), free_port()]
     commands = [[build / "tare", "serve", "--https.port", ports[0], "--http.diagnostics", "on",
                  "--tls.cert", cert, "--tls.key", key],
@@ -56,4 +56,8 @@ def main(build: Path) -> None:
 
 
 if __name__ == "__main__":
+    # The system's OpenSSL settings may make the client offer another group first.
+    if os.environ.get("OPENSSL_CONF") != os.devnull:
+        os.execve(sys.executable, [sys.executable, *sys.argv],
+                  {**os.environ, "OPENSSL_CONF": os.devnull})
     main(Path(sys.argv[1]).resolve())
