@@ -130,8 +130,9 @@ int gateway_plan(gateway *self, char **arguments) {
         .stall_timeout_ms = (uint32_t)of[HTTP_TIMEOUT].number * 3000,
         .idle_timeout_ms = (uint32_t)of[HTTP_IDLE_TIMEOUT].number * 1000,
     };
-    self->port_config = (tare_sockets_config){
-        .sockets = connections + SPARE_SOCKETS, .buffers = 2 * exchanges + 8, .buffer_size = 16384};
+    self->port_config = (tare_sockets_config){.sockets = connections + SPARE_SOCKETS,
+                                              .buffers = exchanges + exchanges / 4 + 8,
+                                              .buffer_size = 65536};
     self->http_address = address_for(of, HTTP_PORT);
     self->https_address = address_for(of, HTTPS_PORT);
     self->memory.size = tare_sockets_size(&self->port_config) + tare_http_size(&self->http_config);

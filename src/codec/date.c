@@ -28,7 +28,9 @@ tare_status tare_date_from_seconds(int64_t seconds, tare_date *date) {
     /* A day is 128 x 675 seconds, which keeps the division in 32 bits. */
     uint32_t days = (uint32_t)(since_year_1 >> 7) / 675;
     uint32_t time = (uint32_t)since_year_1 - days * 86400;
-    uint32_t year = days / 366 + 1;
+    /* 400 years have 146,097 days. This is never too late. */
+    uint32_t year = days * 400 / 146097;
+    year += year == 0;
     while (days_before_year(year + 1) <= days) {
         year++;
     }

@@ -23,10 +23,20 @@ void tare_hpack_write_known(tare_writer *writer, size_t index, tare_slice value)
 
 static size_t index_of(tare_slice name) {
     uint8_t initial = tare_lower(name.data[0]);
-    for (size_t index = FIRST_REGULAR_ENTRY; index <= TARE_HPACK_STATIC_ENTRIES; index++) {
+    /* The regular entries are in the order of their first letters. */
+    size_t index = FIRST_REGULAR_ENTRY;
+    for (size_t step = 32; step; step /= 2) {
+        if (index + step <= TARE_HPACK_STATIC_ENTRIES &&
+            tare_hpack_static(index + step, false).data[0] < initial) {
+            index += step;
+        }
+    }
+    for (; index <= TARE_HPACK_STATIC_ENTRIES; index++) {
         tare_slice known = tare_hpack_static(index, false);
-        if (known.size == name.size && known.data[0] == initial &&
-            tare_slice_equal_caseless(known, name)) {
+        if (known.data[0] > initial) {
+            break;
+        }
+        if (known.size == name.size && tare_slice_equal_caseless(known, name)) {
             return index;
         }
     }

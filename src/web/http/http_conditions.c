@@ -19,7 +19,7 @@ static bool lists_tag(tare_slice list, tare_slice tag, bool weakly) {
 /* A date that cannot be read, or compared with anything, is ignored. */
 static bool has_date(const tare_http_fields *fields, unsigned field,
                      const tare_http_selection *selection, int64_t *date) {
-    return selection->modified &&
+    return selection->modified && tare_http_has(fields, field) &&
            tare_http_date_parse(tare_http_field(fields, field), date) == TARE_OK;
 }
 
@@ -104,7 +104,8 @@ bool tare_http_accepts_gzip(const tare_http_request *request) {
         for (size_t i = 0; i < weight.size; i++) {
             wanted |= weight.data[i] >= '1' && weight.data[i] <= '9';
         }
-        if (tare_list_has(TARE_TEXT("gzip,x-gzip"), coding)) {
+        if (tare_slice_equal_caseless(coding, TARE_TEXT("gzip")) ||
+            tare_slice_equal_caseless(coding, TARE_TEXT("x-gzip"))) {
             return wanted;
         }
         by_wildcard |= wanted && tare_slice_equal(coding, TARE_TEXT("*"));

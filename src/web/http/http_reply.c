@@ -32,6 +32,14 @@ static tare_status keep(tare_http_slot *slot, const tare_writer *copy) {
     return copy->status;
 }
 
+static bool is_ours(tare_slice name) {
+    const char *own = name.size == 4    ? "date"
+                      : name.size == 10 ? "connection"
+                      : name.size == 14 ? "content-length"
+                                        : "transfer-encoding";
+    return tare_slice_equal_caseless(name, tare_text(own));
+}
+
 static tare_status add_field(tare_http_exchange exchange, bool trailer, const char *name,
                              tare_slice value) {
     tare_http_slot *slot;
@@ -39,8 +47,7 @@ static tare_status add_field(tare_http_exchange exchange, bool trailer, const ch
     if (status != TARE_OK) {
         return status;
     }
-    if (tare_list_has(TARE_TEXT("connection,content-length,date,transfer-encoding"),
-                      tare_text(name))) {
+    if (is_ours(tare_text(name))) {
         return TARE_ERROR_ARGUMENT;
     }
     tare_writer copy = *store_of(slot);
