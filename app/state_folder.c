@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,8 @@ bool state_file_path(const char *folder, const char *name, state_path *path) {
         base = folder;
         tail = "";
     } else if (!base || *base != '/') {
-        base = getenv("HOME");
+        const struct passwd *user = getenv("HOME") ? NULL : getpwuid(getuid());
+        base = user ? user->pw_dir : getenv("HOME");
         tail = "/.local/state/tare";
     }
     if (!base || !*base) {
