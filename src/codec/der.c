@@ -2,25 +2,21 @@
 
 #include <string.h>
 
-static void require(tare_reader *reader, bool condition) {
-    tare_reader_fail(reader, condition ? TARE_OK : TARE_ERROR_SYNTAX);
-}
-
 tare_slice tare_der_read_any(tare_reader *reader, uint8_t *tag) {
     *tag = tare_read_u8(reader);
     uint32_t size = tare_read_u8(reader);
-    require(reader, (*tag & 0x1f) != 0x1f && size != 0x80 && size <= 0x83);
+    tare_der_require(reader, (*tag & 0x1f) != 0x1f && size != 0x80 && size <= 0x83);
     if (size > 0x80 && size <= 0x83) {
         uint32_t width = size - 0x80;
         size = tare_read_be(reader, width);
-        require(reader, size >= 0x80 && size >> 8 * (width - 1) != 0);
+        tare_der_require(reader, size >= 0x80 && size >> 8 * (width - 1) != 0);
     }
     return tare_read_bytes(reader, size);
 }
 
 tare_slice tare_der_read(tare_reader *reader, unsigned tag) {
     uint8_t found;
-    require(reader, reader->rest.size == 0 || tare_der_next_is(reader, tag));
+    tare_der_require(reader, reader->rest.size == 0 || tare_der_next_is(reader, tag));
     return tare_der_read_any(reader, &found);
 }
 
@@ -43,13 +39,14 @@ void tare_der_leave(tare_reader *reader, const tare_reader *inner) {
 tare_slice tare_der_read_unsigned(tare_reader *reader) {
     tare_slice bytes = tare_der_read(reader, TARE_DER_INTEGER);
     bool padded = bytes.size > 1 && bytes.data[0] == 0;
-    require(reader, bytes.size && bytes.data[0] < 0x80 && (!padded || bytes.data[1] >= 0x80));
+    tare_der_require(reader,
+                     bytes.size && bytes.data[0] < 0x80 && (!padded || bytes.data[1] >= 0x80));
     return tare_slice_after(bytes, reader->status == TARE_OK ? padded : bytes.size);
 }
 
 tare_slice tare_der_read_bits(tare_reader *reader) {
     tare_slice bytes = tare_der_read(reader, TARE_DER_BIT_STRING);
-    require(reader, bytes.size && bytes.data[0] == 0);
+    tare_der_require(reader, bytes.size && bytes.data[0] == 0);
     return tare_slice_after(bytes, 1);
 }
 
@@ -101,7 +98,7 @@ tare_status tare_der_read_pair(tare_slice der, tare_span pair) {
     memset(pair.data, 0, pair.size);
     for (size_t end = half; end <= pair.size; end += half) {
         tare_slice number = tare_der_read_unsigned(&numbers);
-        require(&numbers, number.size <= half);
+        tare_der_require(&numbers, number.size <= half);
         if (numbers.status == TARE_OK) {
             memcpy(pair.data + end - number.size, number.data, number.size);
         }

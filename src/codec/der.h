@@ -27,6 +27,16 @@ static inline bool tare_der_next_is(const tare_reader *reader, unsigned tag) {
     return reader->rest.size && reader->rest.data[0] == tag;
 }
 
+/* The kinds of string whose bytes are UTF-8. */
+static inline bool tare_der_is_text(uint8_t tag) {
+    return tag == TARE_DER_UTF8_STRING || tag == TARE_DER_PRINTABLE_STRING ||
+           tag == TARE_DER_IA5_STRING;
+}
+
+static inline void tare_der_require(tare_reader *reader, bool condition) {
+    tare_reader_fail(reader, condition ? TARE_OK : TARE_ERROR_SYNTAX);
+}
+
 /* The content of the next value, whatever its tag. */
 tare_slice tare_der_read_any(tare_reader *reader, uint8_t *tag);
 tare_slice tare_der_read(tare_reader *reader, unsigned tag);

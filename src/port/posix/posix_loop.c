@@ -55,17 +55,7 @@ static void interrupt(tare_loop *loop) {
 
 tare_status tare_posix_start(const tare_sockets_config *config, tare_memory *memory,
                              tare_loop **loop) {
-    static const tare_port operations = {.now = tare_socket_now,
-                                         .wait = wait_for_events,
-                                         .lock = tare_socket_lock,
-                                         .unlock = tare_socket_unlock,
-                                         .interrupt = interrupt,
-                                         .wall_clock = tare_socket_wall_clock,
-                                         .entropy = entropy,
-                                         .keep_awake = tare_socket_keep_awake,
-                                         .listen = tare_socket_listen,
-                                         .connect = tare_socket_connect,
-                                         .open_endpoint = tare_socket_open_endpoint};
+    static const tare_port operations = TARE_SOCKET_OPERATIONS(wait_for_events, interrupt, entropy);
     tare_socket_port *port;
     tare_status status = tare_socket_port_start(config, memory, &operations, &port);
     if (status != TARE_OK) {

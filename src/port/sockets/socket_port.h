@@ -156,6 +156,16 @@ void tare_socket_reclaim(tare_task *task);
 tare_status tare_socket_connect(tare_loop *loop, const tare_address *peer, tare_task *owner,
                                 tare_stream **stream);
 
+/* A socket port's `tare_port`, from the three operations in which they differ. */
+#define TARE_SOCKET_OPERATIONS(own_wait, own_interrupt, own_entropy)               \
+    {                                                                              \
+        .now = tare_socket_now, .wait = (own_wait), .lock = tare_socket_lock,      \
+        .unlock = tare_socket_unlock, .interrupt = (own_interrupt),                \
+        .wall_clock = tare_socket_wall_clock, .entropy = (own_entropy),            \
+        .keep_awake = tare_socket_keep_awake, .listen = tare_socket_listen,        \
+        .connect = tare_socket_connect, .open_endpoint = tare_socket_open_endpoint \
+    }
+
 /* socket_listener.c */
 tare_status tare_socket_listen(tare_loop *loop, const tare_address *address, tare_task *owner,
                                tare_listener **listener);

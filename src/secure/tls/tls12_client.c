@@ -132,17 +132,14 @@ static tare_status take_key_exchange(tare_tls_handshake *handshake) {
     uint32_t number = tare_read_be(&body, 2);
     size_t share_size = tare_read_prefixed(&body, 1).size;
     TARE_TLS_TRY(body.status);
-    const tare_key_exchange *const *each = handshake->context->config.algorithms->groups;
-    while (*each && (*each)->group != number) {
-        each++;
-    }
-    if (!named || !*each || !tare_tls12_has_group(*each)) {
+    const tare_key_exchange *group = tare_tls_group(handshake, number);
+    if (!named || !group || !tare_tls12_has_group(group)) {
         return TARE_ERROR_TLS_PARAMETER;
     }
     tare_signed_message message;
     TARE_TLS_TRY(
         tare_tls12_key_content(handshake, tare_slice_first(start, 4 + share_size), &message));
-    handshake->group = *each;
+    handshake->group = group;
     handshake->peer_share = tare_slice_after(message.bytes, message.bytes.size - share_size);
     tare_tls_absorb(handshake, NULL);
     return tare_tls_run(handshake,

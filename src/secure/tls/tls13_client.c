@@ -161,14 +161,11 @@ static tare_status take_retry(tare_tls_handshake *handshake) {
         tare_reader data = tare_tls_extension(extensions, TLS_KEY_SHARE);
         uint32_t number = tare_read_be(&data, 2);
         TARE_TLS_TRY(tare_reader_finish(&data));
-        const tare_key_exchange *const *each = handshake->context->config.algorithms->groups;
-        while (*each && (*each)->group != number) {
-            each++;
-        }
-        if (!*each || tare_tls_share_index(handshake, number) < 2) {
+        const tare_key_exchange *group = tare_tls_group(handshake, number);
+        if (!group || tare_tls_share_index(handshake, number) < 2) {
             return TARE_ERROR_TLS_PARAMETER;
         }
-        handshake->group = *each;
+        handshake->group = group;
         tare_tls_drop_shares(handshake);
     } else if (cookie.size <= 2) {
         return TARE_ERROR_TLS_PARAMETER;

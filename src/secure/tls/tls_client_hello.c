@@ -2,6 +2,8 @@
  * its key shares are computed in place, and last its binder. */
 #include "tls_handshake.h"
 
+#include "../../net/host.h"
+
 static bool offers_1_2(const tare_tls_handshake *handshake) {
     return handshake->context->legacy && handshake->context->peers;
 }
@@ -138,8 +140,7 @@ static void write_name(tare_tls_handshake *handshake) {
     tare_slice host = handshake->session->host;
     tare_writer *out = &handshake->out;
     tare_address address;
-    if (tare_slice_equal_caseless(host, TARE_TEXT("localhost")) ||
-        tare_address_parse(host, 0, &address) != TARE_OK) {
+    if (!tare_host_is_address(host, &address)) {
         host.size -= host.data[host.size - 1] == '.';
         size_t extension = open_extension(handshake, TLS_SERVER_NAME);
         tare_write_be(out, (uint32_t)(host.size + 3) << 8, 3);
@@ -234,6 +235,14 @@ tare_status tare_tls_check_answers(const tare_tls_handshake *handshake, unsigned
         return TARE_ERROR_TLS_EXTRA_EXTENSION;
     }
     return present & ~allowed ? TARE_ERROR_TLS_PARAMETER : TARE_OK;
+}
+
+const tare_key_exchange *tare_tls_group(const tare_tls_handshake *handshake, unsigned number) {
+    const tare_key_exchange *const *each = handshake->context->config.algorithms->groups;
+    while (*each && (*each)->group != number) {
+        each++;
+    }
+    return *each;
 }
 
 size_t tare_tls_share_index(const tare_tls_handshake *handshake, unsigned group) {

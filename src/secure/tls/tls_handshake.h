@@ -24,7 +24,6 @@ enum { TARE_TLS_READ, TARE_TLS_WRITE };
 enum { TARE_TLS_1_2 = 0x0303, TARE_TLS_1_3 = 0x0304 };
 
 enum {
-    TLS_HELLO_REQUEST = 0,
     TLS_CLIENT_HELLO = 1,
     TLS_SERVER_HELLO = 2,
     TLS_NEW_SESSION_TICKET = 4,
@@ -293,6 +292,8 @@ TARE_MUST_USE tare_status tare_tls_fold_transcript(tare_tls_handshake *handshake
  * follows the server's Finished; it leaves the client's secret in `kept`, and changes the server's.
  */
 tare_tls_stage tare_tls_enter_handshake_keys, tare_tls_enter_application_keys;
+/* For a KeyUpdate (section 7.2). */
+TARE_MUST_USE tare_status tare_tls_next_secret(tare_tls_session *session, unsigned direction);
 TARE_MUST_USE tare_status tare_tls_send_finished(tare_tls_handshake *handshake,
                                                  tare_tls_stage *next);
 /* Compares a Finished's body with `session->finished`. */
@@ -336,6 +337,8 @@ TARE_MUST_USE tare_status tare_tls_send_client_hello(tare_tls_handshake *handsha
 /* Refuses any extension that is not among `allowed` and the offered ones. */
 TARE_MUST_USE tare_status tare_tls_check_answers(const tare_tls_handshake *handshake,
                                                  unsigned allowed);
+/* The configured group of this number, or NULL. */
+const tare_key_exchange *tare_tls_group(const tare_tls_handshake *handshake, unsigned number);
 /* The client's key share for a group, as an index of `live`; or 2. */
 size_t tare_tls_share_index(const tare_tls_handshake *handshake, unsigned group);
 

@@ -59,8 +59,6 @@ static bool is_inside_message(const tare_tls_connection *connection) {
 }
 
 static tare_status take_key_update(tare_tls_connection *connection, tare_slice body) {
-    tare_tls_session *session = &connection->session;
-    uint8_t *secret = session->secrets[TARE_TLS_READ];
     if (body.size != 1 || body.data[0] > 1) {
         return body.size != 1 ? TARE_ERROR_SYNTAX : TARE_ERROR_TLS_PARAMETER;
     }
@@ -68,8 +66,7 @@ static tare_status take_key_update(tare_tls_connection *connection, tare_slice b
         connection->update = 1;
         tare_task_wake(&connection->task);
     }
-    TARE_TLS_TRY(tare_tls_expand(session->suite->hash, secret, "traffic upd", tare_text(NULL),
-                                 tare_span_of(secret, tare_tls_hash_size(session))));
+    TARE_TLS_TRY(tare_tls_next_secret(&connection->session, TARE_TLS_READ));
     return change_read_keys(connection);
 }
 

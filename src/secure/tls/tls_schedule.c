@@ -114,6 +114,12 @@ tare_status tare_tls_enter_application_keys(tare_tls_handshake *handshake) {
     return advance(handshake, tare_slice_of(zeros, tare_tls_hash_size(handshake->session)));
 }
 
+tare_status tare_tls_next_secret(tare_tls_session *session, unsigned direction) {
+    uint8_t *secret = session->secrets[direction];
+    return tare_tls_expand(session->suite->hash, secret, "traffic upd", tare_text(NULL),
+                           tare_span_of(secret, tare_tls_hash_size(session)));
+}
+
 tare_status tare_tls_send_finished(tare_tls_handshake *handshake, tare_tls_stage *next) {
     uint8_t *mac = tare_write_space(tare_tls_begin(handshake, TLS_FINISHED),
                                     tare_tls_hash_size(handshake->session));

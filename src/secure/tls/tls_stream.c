@@ -71,14 +71,11 @@ void tare_tls_destroy(tare_tls_connection *connection) {
 }
 
 static tare_status send_key_update(tare_tls_connection *connection) {
-    tare_tls_session *session = &connection->session;
     uint8_t bytes[] = {TLS_KEY_UPDATE, 0, 0, 1, (uint8_t)(connection->update - 1)};
     tare_slice message = tare_slice_of(bytes, sizeof bytes);
-    uint8_t *secret = session->secrets[TARE_TLS_WRITE];
     TARE_TLS_TRY(tare_tls_write_record(connection, TLS_RECORD_HANDSHAKE, &message, SIZE_MAX));
     connection->update = 0;
-    TARE_TLS_TRY(tare_tls_expand(session->suite->hash, secret, "traffic upd", tare_text(NULL),
-                                 tare_span_of(secret, tare_tls_hash_size(session))));
+    TARE_TLS_TRY(tare_tls_next_secret(&connection->session, TARE_TLS_WRITE));
     return tare_tls_change_keys(connection, TARE_TLS_WRITE);
 }
 

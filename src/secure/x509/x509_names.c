@@ -1,7 +1,7 @@
 /* Comparing names: of issuers, of hosts, and with constraints. */
 #include "x509_private.h"
 
-#include <tare/address.h>
+#include "../../net/host.h"
 
 /* The most bytes of constraints that are read for one certificate's names. */
 #define CONSTRAINT_WORK (1U << 18)
@@ -15,9 +15,7 @@ static tare_slice text_of_part(tare_slice part, tare_slice *type) {
     uint8_t tag;
     *type = tare_der_read(&pair, TARE_DER_OID);
     tare_slice text = tare_der_read_any(&pair, &tag);
-    bool is_text = tag == TARE_DER_UTF8_STRING || tag == TARE_DER_PRINTABLE_STRING ||
-                   tag == TARE_DER_IA5_STRING;
-    return is_text && set.rest.size == 0 ? tare_slice_trim(text) : tare_text(NULL);
+    return tare_der_is_text(tag) && set.rest.size == 0 ? tare_slice_trim(text) : tare_text(NULL);
 }
 
 /* RFC 5280 section 7.1, for ASCII: case and the type of string do not matter. */
@@ -44,8 +42,7 @@ bool tare_x509_name_has(tare_slice name, tare_slice prefix, bool whole) {
 
 /* The host as a GeneralName; `*address` is its storage. */
 static uint8_t as_general_name(tare_slice *host, tare_address *address) {
-    if (tare_slice_equal_caseless(*host, TARE_TEXT("localhost")) ||
-        tare_address_parse(*host, 0, address) != TARE_OK) {
+    if (!tare_host_is_address(*host, address)) {
         host->size -= host->size && host->data[host->size - 1] == '.';
         return TARE_NAME_DNS;
     }

@@ -13,10 +13,6 @@ enum {
     PURPOSES = 37
 };
 
-static void require(tare_reader *reader, bool condition) {
-    tare_reader_fail(reader, condition ? TARE_OK : TARE_ERROR_SYNTAX);
-}
-
 uint8_t tare_x509_key_kind(tare_slice algorithm) {
     return tare_slice_equal(algorithm, TARE_TEXT(ALGORITHM_P256))      ? TARE_KEY_P256
            : tare_slice_equal(algorithm, TARE_TEXT(ALGORITHM_P384))    ? TARE_KEY_P384
@@ -63,9 +59,7 @@ static tare_slice read_name(tare_reader *reader, tare_slice *common_name) {
             uint8_t tag;
             tare_slice value = tare_der_read_any(&pair, &tag);
             if (tare_slice_equal(type, TARE_TEXT(OID_COMMON_NAME))) {
-                bool is_text = tag == TARE_DER_UTF8_STRING || tag == TARE_DER_PRINTABLE_STRING ||
-                               tag == TARE_DER_IA5_STRING;
-                *common_name = is_text ? value : tare_text(NULL);
+                *common_name = tare_der_is_text(tag) ? value : tare_text(NULL);
             }
             tare_der_leave(&part, &pair);
         } while (part.rest.size);
@@ -80,7 +74,7 @@ static bool read_optional_flag(tare_reader *reader) {
         return false;
     }
     tare_slice flag = tare_der_read(reader, TARE_DER_BOOLEAN);
-    require(reader, flag.size == 1);
+    tare_der_require(reader, flag.size == 1);
     return flag.size && flag.data[0];
 }
 
@@ -154,7 +148,7 @@ static void read_extensions(tare_reader *reader, tare_certificate *certificate) 
         bool standard = type.size == 3 && tare_slice_starts_with(type, TARE_TEXT(OID_EXTENSIONS));
         if (standard && read_extension(&value, type.data[2], certificate)) {
             uint32_t bit = 1U << (type.data[2] - KEY_USAGE);
-            require(&value, !(seen & bit));
+            tare_der_require(&value, !(seen & bit));
             seen |= bit;
             tare_der_leave(&extension, &value);
         } else {
@@ -170,7 +164,7 @@ static void read_signed_part(tare_reader *reader, tare_certificate *certificate)
     tare_reader fields = tare_der_enter(reader, TARE_DER_SEQUENCE);
     if (tare_read_if(&fields, TARE_TEXT("\xa0\x03\x02\x01"))) {
         certificate->version = (uint8_t)(tare_read_u8(&fields) + 1);
-        require(&fields, certificate->version >= 1 && certificate->version <= 3);
+        tare_der_require(&fields, certificate->version >= 1 && certificate->version <= 3);
     }
     certificate->serial = tare_der_read(&fields, TARE_DER_INTEGER);
     certificate->algorithm = tare_der_read(&fields, TARE_DER_SEQUENCE);
@@ -213,8 +207,8 @@ tare_status tare_certificate_next(tare_slice *list, tare_certificate *certificat
     tare_slice start = parts.rest;
     read_signed_part(&parts, certificate);
     certificate->signed_part = tare_slice_first(start, start.size - parts.rest.size);
-    require(&parts,
-            tare_slice_equal(tare_der_read(&parts, TARE_DER_SEQUENCE), certificate->algorithm));
+    tare_der_require(
+        &parts, tare_slice_equal(tare_der_read(&parts, TARE_DER_SEQUENCE), certificate->algorithm));
     certificate->signature = tare_der_read_bits(&parts);
     return tare_reader_finish(&parts) == TARE_OK ? TARE_OK : TARE_ERROR_CERTIFICATE;
 }

@@ -1,7 +1,7 @@
 /* Self-signed certificates, signing requests and keys. */
 #include "x509_private.h"
 
-#include <tare/address.h>
+#include "../../net/host.h"
 #include <tare/date.h>
 #include <tare/x509_files.h>
 
@@ -78,8 +78,7 @@ static void write_algorithm(tare_writer *writer, const tare_signing_key *key) {
 
 static void write_host(tare_writer *writer, tare_slice host) {
     tare_address address;
-    if (!tare_slice_equal_caseless(host, TARE_TEXT("localhost")) &&
-        tare_address_parse(host, 0, &address) == TARE_OK) {
+    if (tare_host_is_address(host, &address)) {
         tare_der_write(writer, TARE_NAME_ADDRESS,
                        tare_slice_of(address.bytes, address.family == TARE_IPV4 ? 4 : 16));
         return;
