@@ -180,6 +180,18 @@ def test_a_small_reply_overtakes_a_large_one(server):
         assert client.body_of(small) == CONTENT[:30_000] and large not in client.ended
 
 
+@pytest.mark.parametrize("grants", [(40_000, 100), (100, 40_000)])
+def test_no_stream_is_left_with_only_the_small_window_updates(server, grants):
+    with Client(server.port, {4: 1 << 30}) as client:
+        grant = client.h2.increment_flow_control_window
+        client.h2.increment_flow_control_window = lambda *_: None
+        _, small = client.ask("/files/large"), client.ask("/files/medium")
+        for size in grants * 5:
+            client.until(lambda: client.h2.inbound_flow_control_window == 0)
+            grant(size)
+        assert small in client.ended and client.bodies[small] == CONTENT[:30_000]
+
+
 def test_a_window_of_one_byte_is_enough(server):
     with Client(server.port, {4: 1}) as client:
         assert client.body_of(client.ask("/files/small")) == CONTENT[:200]

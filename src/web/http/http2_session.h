@@ -142,8 +142,9 @@ struct tare_http2_session {
     tare_time forgiven_at;
     uint64_t opened, reset; /* A bit for each of the latest streams; bit 0 is `last_id`. */
     uint32_t last_id, buffer_used, waste, progress;
-    uint32_t updates_due; /* Each DATA frame earns the peer an update of each window. */
-    uint32_t received;    /* Of the connection's window. */
+    uint32_t updates_due;  /* Each DATA frame earns the peer an update of each window. */
+    uint32_t received;     /* Of the connection's window. */
+    uint32_t sent_in_turn; /* By the stream at the front. */
     int32_t window, first_window;
     tare_status broken; /* The transport's failure. */
     uint32_t turns;     /* Counts what may make room for input that is held up. */

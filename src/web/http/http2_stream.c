@@ -226,7 +226,8 @@ void tare_http2_serve(tare_http2_stream *stream) {
     }
 }
 
-/* The first stream that sends anything goes to the back, so all get their turn at scarce room. */
+/* The first stream that sends anything goes to the back, so all get their turn at scarce room.
+ * A turn lasts for a frame's worth of bytes: room often comes as much and little by turns. */
 void tare_http2_serve_all(tare_http2_session *session) {
     tare_http2_stream *sender = NULL;
     session->congested = false;
@@ -236,11 +237,16 @@ void tare_http2_serve_all(tare_http2_session *session) {
         next = link->next;
         tare_http2_serve(stream);
         if (stream->started) {
-            sender = !sender && session->progress != progress ? stream : sender;
+            if (!sender && session->progress != progress) {
+                sender = stream;
+                session->sent_in_turn += session->progress - progress;
+            }
             session->congested |= (stream->waits_for & TARE_H2_WAITS_SHARED) != 0;
         }
     }
-    if (sender) {
+    if (sender && (session->sent_in_turn >= TARE_H2_LARGEST_FRAME ||
+                   !(sender->waits_for & TARE_H2_WAITS_SHARED))) {
+        session->sent_in_turn = 0;
         tare_list_remove(&sender->link);
         tare_list_append(&session->streams, &sender->link);
     }
