@@ -93,11 +93,6 @@ static void unpack(tare_socket *socket, struct msghdr *message, size_t size,
     }
 }
 
-static tare_status receive_failure(tare_socket *socket) {
-    socket->readable = !tare_socket_would_block();
-    return socket->readable ? tare_socket_error(errno) : TARE_AGAIN;
-}
-
 static tare_status receive(tare_endpoint *endpoint, tare_span buffer, tare_datagram *datagram) {
     tare_socket *socket = socket_of(endpoint);
     if (!socket->readable || tare_task_yields(endpoint->owner)) {
@@ -109,7 +104,7 @@ static tare_status receive(tare_endpoint *endpoint, tare_span buffer, tare_datag
     ssize_t size = recvmsg(socket->descriptor, &message, 0);
     tare_task_spend(&socket->task, DATAGRAM_COST + (size > 0 ? (size_t)size : 0));
     if (size < 0) {
-        return receive_failure(socket);
+        return tare_socket_receive_failure(socket);
     }
     if (message.msg_flags & MSG_TRUNC) {
         return TARE_ERROR_SPACE;
@@ -135,7 +130,7 @@ static tare_status receive_batch(tare_endpoint *endpoint, tare_span first, tare_
     int received = recvmmsg(socket->descriptor, messages, (unsigned)most, 0, NULL);
     tare_task_spend(&socket->task, DATAGRAM_COST);
     if (received < 0) {
-        return receive_failure(socket);
+        return tare_socket_receive_failure(socket);
     }
     *count = (size_t)received;
     socket->readable = *count == most;
@@ -210,10 +205,8 @@ static tare_status send_message(tare_endpoint *endpoint, const tare_datagram *da
     if (sendmsg(socket->descriptor, &message, 0) >= 0) {
         return TARE_OK;
     }
-    socket->writable = !tare_socket_would_block();
-    return !socket->writable ? TARE_AGAIN
-           : segment_size    ? TARE_ERROR_UNSUPPORTED
-                             : tare_socket_error(errno);
+    tare_status status = tare_socket_send_failure(socket);
+    return segment_size && status != TARE_AGAIN ? TARE_ERROR_UNSUPPORTED : status;
 }
 
 static tare_status send_datagram(tare_endpoint *endpoint, const tare_datagram *datagram) {

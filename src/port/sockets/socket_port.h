@@ -21,6 +21,7 @@
 #endif
 
 #include "../../core/list.h"
+#include <tare/ethernet.h>
 #include <tare/port.h>
 #include <tare/sockets.h>
 
@@ -102,6 +103,7 @@ struct tare_socket {
         tare_stream stream;
         tare_listener listener;
         tare_endpoint endpoint;
+        tare_ethernet ethernet;
     } as;
     tare_socket_port *port;
     tare_link open, stalled, parked;
@@ -157,6 +159,9 @@ tare_status tare_socket_adopt(tare_socket_port *port, int descriptor, tare_task 
 tare_status tare_socket_open(tare_loop *loop, const tare_address *address, int type,
                              tare_task *owner, tare_socket **opened);
 tare_status tare_socket_bind(tare_socket *socket, const tare_address *address);
+/* What `errno` means after a failed call for a whole message. */
+tare_status tare_socket_receive_failure(tare_socket *socket);
+tare_status tare_socket_send_failure(tare_socket *socket);
 void tare_socket_drop_buffers(tare_socket *socket);
 void tare_socket_destroy(tare_socket *socket);
 /* For pollers. */

@@ -167,6 +167,16 @@ tare_status tare_socket_bind(tare_socket *socket, const tare_address *address) {
     return bind(socket->descriptor, &system.any, size) == 0 ? TARE_OK : tare_socket_error(errno);
 }
 
+tare_status tare_socket_receive_failure(tare_socket *socket) {
+    socket->readable = !tare_socket_would_block();
+    return socket->readable ? tare_socket_error(errno) : TARE_AGAIN;
+}
+
+tare_status tare_socket_send_failure(tare_socket *socket) {
+    socket->writable = !tare_socket_would_block();
+    return socket->writable ? tare_socket_error(errno) : TARE_AGAIN;
+}
+
 void tare_socket_drop_buffers(tare_socket *socket) {
     if (socket->input) {
         tare_quota_give(&socket->port->input, socket->input);
