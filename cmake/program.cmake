@@ -1,9 +1,9 @@
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS app/*.c)
-# The lists of commands and services are made from their definitions.
-set(lists "#include \"service.h\"\n")
-foreach(kind command service)
+# The lists of commands, services and decoders are made from their definitions.
+set(lists "#include \"decode/decoder.h\"\n#include \"service.h\"\n")
+foreach(kind command service decoder)
   set(entries "")
   file(GLOB_RECURSE defining CONFIGURE_DEPENDS app/${kind}_*.c)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${defining})
