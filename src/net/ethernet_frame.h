@@ -20,12 +20,4 @@ static inline void tare_ethernet_set_tag(tare_ethernet_frame *frame, uint16_t ta
 
 bool tare_ethernet_hears(const tare_ethernet *link, const tare_ethernet_frame *frame);
 
-/* A port's `receive`, for a frame that it holds in one piece. */
-static inline tare_status tare_ethernet_deliver(tare_slice bytes, tare_span buffer,
-                                                tare_ethernet_frame *frame) {
-    tare_writer copy = tare_writer_of(buffer.data, buffer.size);
-    tare_write_bytes(&copy, bytes);
-    return copy.status == TARE_OK ? tare_ethernet_parse(tare_written(&copy), frame) : copy.status;
-}
-
 #endif

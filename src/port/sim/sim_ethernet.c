@@ -25,7 +25,9 @@ static tare_status receive(tare_ethernet *link, tare_span buffer, tare_ethernet_
     station->first = (station->first + 1) % TARE_SIM_ETHERNET_FRAMES;
     station->count--;
     watch(station);
-    return tare_ethernet_deliver(tare_slice_of(oldest->bytes, oldest->size), buffer, frame);
+    tare_writer copy = tare_writer_of(buffer.data, buffer.size);
+    tare_write_bytes(&copy, tare_slice_of(oldest->bytes, oldest->size));
+    return copy.status == TARE_OK ? tare_ethernet_parse(tare_written(&copy), frame) : copy.status;
 }
 
 static tare_status carry(tare_sim_ethernet *station, const tare_ethernet_frame *frame) {
