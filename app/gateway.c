@@ -214,7 +214,9 @@ int gateway_start(gateway *self) {
     if (status != TARE_OK) {
         return complain(EXIT_FAILED, "cannot start: %s", tare_status_text(status));
     }
-    int exit_status = listen_at(self, &self->http_address, "http.port", NULL);
+    int exit_status = services_start(self, true);
+    exit_status =
+        exit_status ? exit_status : listen_at(self, &self->http_address, "http.port", NULL);
     if (exit_status == EXIT_DONE && self->https_address.family) {
         exit_status = gateway_tls_start(&self->tls, &self->settings, self->loop, &self->memory);
         exit_status = exit_status ? exit_status
@@ -222,7 +224,7 @@ int gateway_start(gateway *self) {
                                               tare_tls_layer(self->tls.server));
         exit_status = exit_status ? exit_status : listen_for_http3(self);
     }
-    return exit_status ? exit_status : services_start(self);
+    return exit_status ? exit_status : services_start(self, false);
 }
 
 void gateway_end(gateway *self) {

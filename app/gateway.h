@@ -44,7 +44,8 @@ void gateway_print_budget(const gateway *self);
 
 /* Each makes the call of its name on every service. */
 int services_plan(gateway *all);
-int services_start(gateway *all);
+/* Those of ORDER_NETWORK, or the others. */
+int services_start(gateway *all, bool network);
 void services_describe(gateway *all);
 void services_end(gateway *all);
 void services_free(gateway *all);

@@ -208,11 +208,13 @@ int services_plan(gateway *all) {
     return exit_status;
 }
 
-int services_start(gateway *all) {
+int services_start(gateway *all, bool network) {
     int exit_status = EXIT_DONE;
     for (size_t i = 0; i < all->part_count && exit_status == EXIT_DONE; i++) {
         const gateway_part *part = &all->parts[i];
-        exit_status = part->service->start ? part->service->start(all, part->state) : EXIT_DONE;
+        if (part->service->start && network == (part->service->order == ORDER_NETWORK)) {
+            exit_status = part->service->start(all, part->state);
+        }
     }
     return exit_status;
 }

@@ -10,8 +10,15 @@
 
 typedef struct gateway gateway;
 
-/* Services are planned and started in rising order, and ended in the reverse. */
-enum { ORDER_SOURCE = 10, ORDER_PROTOCOL = 20, ORDER_PAGES = 30, ORDER_GUARD = 40 };
+/* Services are planned and started in rising order, and ended in the reverse. Those of the first
+ * order start before anything listens, since they make addresses. */
+enum {
+    ORDER_NETWORK = 5,
+    ORDER_SOURCE = 10,
+    ORDER_PROTOCOL = 20,
+    ORDER_PAGES = 30,
+    ORDER_GUARD = 40
+};
 
 /* Told the use of one limited resource, such as "exchanges". */
 typedef void usage_report(const char *pool, const tare_usage *usage, void *user);

@@ -1,9 +1,6 @@
 #include "snmp_engine.h"
 
 #include "command.h"
-#include "text_file.h"
-#include <errno.h>
-#include <stdlib.h>
 #include <tare/encoding.h>
 #include <tare/number.h>
 #include <unistd.h>
@@ -20,29 +17,22 @@ static bool make_id(uint32_t enterprise, stored_engine *engine) {
     return made || complain(0, "cannot make an SNMP engine id: no entropy");
 }
 
-static bool read_engine(const char *path, stored_engine *engine) {
-    char *text = read_text_file(path, 256);
-    if (!text) {
-        return false;
-    }
-    tare_slice lines = tare_text(text);
-    tare_reader line = tare_reader_of(tare_slice_trim(tare_slice_split(&lines, '\n')));
+static bool read_engine(const char *path, tare_reader *line, stored_engine *engine) {
     tare_writer id = tare_writer_of(engine->id, sizeof engine->id);
-    tare_read_expect(&line, TARE_TEXT(MARK));
-    tare_hex_decode(&id, tare_slice_split(&line.rest, ' '));
+    tare_hex_decode(&id, tare_slice_split(&line->rest, ' '));
     engine->id_size = id.size;
-    engine->boots = (uint32_t)tare_read_decimal(&line, INT32_MAX - 2);
-    bool good = tare_reader_finish(&line) == TARE_OK && id.status == TARE_OK && id.size >= 5;
-    free(text);
-    return good ||
+    engine->boots = (uint32_t)tare_read_decimal(line, INT32_MAX - 2);
+    return (tare_reader_finish(line) == TARE_OK && id.status == TARE_OK && id.size >= 5) ||
            complain(0, "%s is damaged or of a newer version; remove it for a new engine id", path);
 }
 
 bool snmp_engine_boot(const state_path *path, uint32_t enterprise, stored_engine *engine) {
     char text[128];
+    state_line stored;
     *engine = (stored_engine){0};
-    if (access(path->text, F_OK) != 0 && errno == ENOENT ? !make_id(enterprise, engine)
-                                                         : !read_engine(path->text, engine)) {
+    if (!state_line_read(path, MARK, &stored) ||
+        !(stored.exists ? read_engine(path->text, &stored.reader, engine)
+                        : make_id(enterprise, engine))) {
         return false;
     }
     tare_writer line = tare_writer_of(text, sizeof text);

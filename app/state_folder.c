@@ -1,6 +1,7 @@
 #include "state_folder.h"
 
 #include "command.h"
+#include "text_file.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -58,4 +59,21 @@ bool state_file_write(const state_path *path, tare_slice content) {
         close(folder);
     }
     return written;
+}
+
+bool state_line_read(const state_path *path, const char *mark, state_line *line) {
+    *line = (state_line){.exists = access(path->text, F_OK) == 0 || errno != ENOENT};
+    if (!line->exists) {
+        return true;
+    }
+    char *text = read_text_file(path->text, sizeof line->text - 1);
+    if (!text) {
+        return false;
+    }
+    snprintf(line->text, sizeof line->text, "%s", text);
+    free(text);
+    tare_slice lines = tare_text(line->text);
+    line->reader = tare_reader_of(tare_slice_trim(tare_slice_split(&lines, '\n')));
+    tare_read_expect(&line->reader, tare_text(mark));
+    return true;
 }

@@ -4,7 +4,7 @@
 #define APP_STATE_FOLDER_H
 
 #include <limits.h>
-#include <tare/bytes.h>
+#include <tare/reader.h>
 
 typedef struct state_path {
     char text[PATH_MAX];
@@ -15,5 +15,14 @@ bool state_file_path(const char *folder, const char *name, state_path *path);
 
 /* Writes a file that only its owner can read. A power cut leaves the old content or the new. */
 bool state_file_write(const state_path *path, tare_slice content);
+
+typedef struct state_line {
+    bool exists;
+    tare_reader reader; /* After the mark. It has failed if the file has another. */
+    char text[256];
+} state_line;
+
+/* Reads a file of one line, which starts with `mark`. A missing file is no failure. */
+bool state_line_read(const state_path *path, const char *mark, state_line *line);
 
 #endif

@@ -81,6 +81,7 @@ char *read_text_file(const char *path, size_t limit) {
         return NULL;
     }
     char *text = decode_text(tare_slice_of(content.data, content.size));
+    tare_wipe(content.data, content.size);
     free(content.data);
     if (!text) {
         complain(EXIT_USAGE, "cannot read %s: it is not text", path);

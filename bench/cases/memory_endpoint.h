@@ -9,7 +9,7 @@ typedef struct memory_endpoint {
     struct memory_endpoint *other;
     tare_slice unread;
     size_t sent_size;
-    uint8_t sent[1200];
+    uint8_t sent[1472];
 } memory_endpoint;
 
 static inline tare_status memory_receive(tare_endpoint *endpoint, tare_span buffer,

@@ -47,6 +47,14 @@
 /* The drivers then get each frame in one piece. */
 #define LWIP_NETIF_TX_SINGLE_PBUF 1
 
+/* With a tunnel, a reply leaves through the interface that has its source address, and a packet for
+ * one interface's address is not taken from another. */
+#ifdef NETWORK_TUNNEL
+#define LWIP_HOOK_FILENAME "tare/lwip_tunnel.h"
+#define LWIP_HOOK_IP4_ROUTE_SRC(source, destination) tare_lwip_interface_of(source)
+#define LWIP_HOOK_IP4_INPUT tare_lwip_drop_misdirected
+#endif
+
 /* lwIP's own first sequence numbers and ports can be guessed (RFC 6528, RFC 6056). */
 uint32_t network_random(void);
 #define LWIP_RAND() network_random()

@@ -31,5 +31,16 @@ void tare_write_address(tare_writer *writer, const tare_address *address);
 bool tare_address_equal(const tare_address *a, const tare_address *b);
 bool tare_address_is_loopback(const tare_address *address);
 
+/** The addresses that share their first `bits` bits with `address`, whose other bits are kept. */
+typedef struct tare_network {
+    tare_address address;
+    uint8_t bits;
+} tare_network;
+
+/** Reads `10.0.0.0/8` or `2001:db8::/32`; a lone address is a network of one. Other text fails
+ * with `TARE_ERROR_ADDRESS`. */
+TARE_MUST_USE tare_status tare_network_parse(tare_slice text, tare_network *network);
+bool tare_network_has(const tare_network *network, const tare_address *address);
+
 TARE_END_DECLARATIONS
 #endif

@@ -1,11 +1,4 @@
-#include <string.h>
 #include <tare/allow_list.h>
-#include <tare/reader.h>
-
-typedef struct network {
-    tare_address address; /* With no family, it is all of them. */
-    size_t bits;
-} network;
 
 static bool separates(char character) {
     return character == ',' || character == ';' || character == ' ' || character == '\t';
@@ -23,35 +16,14 @@ static tare_slice next_item(const char **list) {
     return tare_slice_of(start, (size_t)(*list - start));
 }
 
-static bool read_network(tare_slice item, network *found) {
-    *found = (network){0};
-    if (tare_slice_equal_caseless(item, TARE_TEXT("any"))) {
-        return true;
-    }
-    tare_reader length = tare_reader_of(item);
-    tare_slice host = tare_slice_split(&length.rest, '/');
-    if (tare_address_parse(host, 0, &found->address) != TARE_OK) {
-        return false;
-    }
-    found->bits = found->address.family == TARE_IPV4 ? 32 : 128;
-    if (host.size < item.size) {
-        found->bits = (size_t)tare_read_decimal(&length, found->bits);
-    }
-    return tare_reader_finish(&length) == TARE_OK;
-}
-
-static bool contains(const network *range, const tare_address *peer) {
-    size_t whole = range->bits / 8;
-    size_t more = range->bits % 8;
-    return (!range->address.family || range->address.family == peer->family) &&
-           memcmp(range->address.bytes, peer->bytes, whole) == 0 &&
-           (!more || (range->address.bytes[whole] ^ peer->bytes[whole]) >> (8 - more) == 0);
+static bool is_any(tare_slice item) {
+    return tare_slice_equal_caseless(item, TARE_TEXT("any"));
 }
 
 tare_status tare_allow_list_check(const char *list, tare_slice *culprit) {
-    network found;
+    tare_network found;
     for (tare_slice item; list && (item = next_item(&list)).size;) {
-        if (!read_network(item, &found)) {
+        if (!is_any(item) && tare_network_parse(item, &found) != TARE_OK) {
             if (culprit) {
                 *culprit = item;
             }
@@ -62,12 +34,13 @@ tare_status tare_allow_list_check(const char *list, tare_slice *culprit) {
 }
 
 bool tare_allow_list_has(const char *list, const tare_address *peer) {
-    network found;
+    tare_network found;
     if (!list) {
         return tare_address_is_loopback(peer);
     }
     for (tare_slice item; (item = next_item(&list)).size;) {
-        if (read_network(item, &found) && contains(&found, peer)) {
+        if (is_any(item) ||
+            (tare_network_parse(item, &found) == TARE_OK && tare_network_has(&found, peer))) {
             return true;
         }
     }

@@ -129,6 +129,9 @@ def test_costs_meet_the_targets(measured):
     assert 0 < value["image_gateway", "ram"] <= 128 * 1024
     assert 0 < value["tls_idle_connection", "ram"] <= 2048
     assert 0 < value["https_8_connections", "ram"] <= 49152
+    assert 0 < value["wireguard_peer", "ram"] <= 1024
+    assert 0 < value["wireguard_handshake", "instructions"] <= 1700000
+    assert 0 < value["wireguard_packet", "instructions"] <= 38000
     assert 0 < value["longest_loop_step", "instructions"] <= 100000
     assert max(size for (name, metric), size in value.items()
                if name.startswith("image_") and metric == "stack") <= 6144

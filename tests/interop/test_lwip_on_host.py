@@ -38,6 +38,10 @@ def test_lwip_raw_port_survives_faults():
     run("faults", "lwip", [HERE / "lwip_faults.c", HERE / "wire.c"], RAW, [])
 
 
+def test_lwip_tunnels_and_raw_ethernet():
+    run("links", "lwip", [HERE / "lwip_links.c", HERE / "wire.c"], RAW, [])
+
+
 def test_lwip_raw_port_keeps_the_contract():
     run("raw", "lwip", [CONTRACT, HERE / "contract_on_raw_api.c", HERE / "wire.c"], RAW + ROOMY, [])
 
