@@ -62,7 +62,8 @@ def test_the_peer_starts_and_reads_a_service_bound_to_the_tunnel(tmp_path):
     (tmp_path / "www/large").write_bytes(content := os.urandom(5_000_000))
     with cabled(tmp_path, theirs=CALLS_TARE) as peer:
         before = ip("route", "show", "table", "all", "type", "unicast")
-        with gateway(tmp_path, "--server.bind", "10.7.0.2", "--server.root", tmp_path / "www") as tare:
+        root = tmp_path / "www"
+        with gateway(tmp_path, "--server.bind", "10.7.0.2", "--server.root", root) as tare:
             assert f"interface plant, public key {peer.own.public}" in tare.banner
             assert curl("http://10.7.0.2:8080/files/large", wrapper=peer.inside) == (200, content)
             assert peer.pings("fd07::2") and peer.pings("10.7.0.2", "-Mdo", "-s1392")
@@ -170,7 +171,8 @@ def said(folder, command):
 def test_nothing_of_the_hosts_is_replaced(tmp_path):
     with cabled(tmp_path, ours="AllowedIPs = 192.0.2.0/24\n"):
         assert said(tmp_path, "serve") == (
-            1, "tare: cannot route 192.0.2.0/24 into the tunnel: the host has a route to it already\n")
+            1, "tare: cannot route 192.0.2.0/24 into the tunnel: "
+            "the host has a route to it already\n")
         ip("tuntap", "add", "plant", "mode", "tun")
         assert "cannot make the interface plant" in said(tmp_path, "serve")[1]
 

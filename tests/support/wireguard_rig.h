@@ -86,12 +86,12 @@ static inline bool rig_prepare(uint64_t seed) {
     tare_memory memory = TARE_MEMORY(rig.bytes);
     bool good = true;
     memset(rig.of, 0, sizeof rig.of);
-    for (uint8_t i = 0; i < HOSTS; i++) {
+    for (int i = 0; i < HOSTS; i++) {
         station *self = &rig.of[i];
         memset(self->secret, 0x11 * (i + 1), 32);
         good &= tare_x25519_public_key(self->public_key, self->secret) == TARE_OK;
         self->networks[0] = (tare_network){{{10, 7, 0, (uint8_t)(i + 1)}, 0, 0, TARE_IPV4}, 32};
-        self->networks[1] = (tare_network){{{0xfd, 7, i}, 0, 0, TARE_IPV6}, 24};
+        self->networks[1] = (tare_network){{{0xfd, 7, (uint8_t)i}, 0, 0, TARE_IPV6}, 24};
         self->config = (tare_wireguard_config){self->secret, self->peers, .epoch = 1};
     }
     for (size_t i = 0; i < (size_t)HOSTS * HOSTS; i++) {
