@@ -17,6 +17,28 @@ const field_scheme *field_scheme_of(tare_slice url) {
     return NULL;
 }
 
+void field_print_value(tare_value value) {
+    char buffer[40];
+    tare_writer number = tare_writer_of(buffer, sizeof buffer);
+    if (value.type != TARE_TYPE_TEXT) {
+        tare_write_value(
+            &number, value.type == TARE_TYPE_BOOL ? tare_value_integer(value.as.integer) : value);
+    }
+    tare_slice text = value.type == TARE_TYPE_TEXT ? value.as.text : tare_written(&number);
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        printf(byte < ' ' || byte == 0x7f ? "\\x%02x" : "%c", byte);
+    }
+    putchar('\n');
+}
+
+bool field_refuse_value(tare_slice text, int type, bool is_byte) {
+    bool has_comma = tare_slice_find(text, ',') < text.size && type != TARE_TYPE_TEXT;
+    return !complain(EXIT_USAGE, "\"%.*s\" does not fit the type %s%s%s", (int)text.size, text.data,
+                     tare_type_name(type), is_byte ? " in one byte" : "",
+                     has_comma ? "; use a decimal point, and a space between values" : "");
+}
+
 void field_print_help(void) {
     for (const field_scheme *const *scheme = schemes; *scheme; scheme++) {
         puts((*scheme)->help);

@@ -4,6 +4,7 @@
 #define APP_FIELD_H
 
 #include "reach.h"
+#include <tare/value.h>
 
 typedef struct field_job {
     reach network; /* Not started yet, so that a wrong URL is refused first. */
@@ -24,6 +25,11 @@ extern const field_scheme modbus_scheme;
 const field_scheme *field_scheme_of(tare_slice url);
 /* For messages. */
 #define FIELD_SCHEMES "modbus:// or modbus+rtu://"
+
+/* On a line of its own, with a bool as 0 or 1, and control characters escaped. */
+void field_print_value(tare_value value);
+/* Complains that the user's `text` is no value of the type, and returns false. */
+bool field_refuse_value(tare_slice text, int type, bool is_byte);
 
 void field_print_help(void);
 int field_run(char **arguments, bool writes);

@@ -16,14 +16,6 @@ typedef struct session {
     tare_modbus_request write;
 } session;
 
-static void print_text(tare_slice text) {
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t byte = text.data[i];
-        printf(byte < ' ' || byte == 0x7f ? "\\x%02x" : "%c", byte);
-    }
-    putchar('\n');
-}
-
 static int fail(const session *self, const char *cause) {
     const modbus_link *link = &self->target.link;
     char port[8];
@@ -68,7 +60,7 @@ static int identify(session *self) {
             if (id > printed) {
                 printed = id;
                 (void)(id < 7 ? printf("%s: ", names[id]) : printf("%u: ", id));
-                print_text(text);
+                field_print_value(tare_value_text(text));
             }
         }
         if (self->reply.has_more && self->reply.next_object > request.address) {
@@ -94,11 +86,7 @@ static int print_values(session *self, const tare_modbus_request *request) {
             TARE_OK) {
             return fail(self, "the reply is too short");
         }
-        if (value.type != TARE_TYPE_TEXT) {
-            tare_write_value(
-                &text, value.type == TARE_TYPE_BOOL ? tare_value_integer(value.as.integer) : value);
-        }
-        print_text(tare_written(&text));
+        field_print_value(value);
     }
     return exit_status;
 }
@@ -129,10 +117,7 @@ static bool add_value(session *self, tare_slice text, tare_writer *data) {
     tare_status status = tare_value_parse(text, is_number ? TARE_TYPE_F64 : type, &value);
     if (status != TARE_OK ||
         tare_modbus_request_write(place, value, self->target.function, &bytes, &one) != TARE_OK) {
-        bool has_comma = tare_slice_find(text, ',') < text.size && type != TARE_TYPE_TEXT;
-        return !complain(EXIT_USAGE, "\"%.*s\" does not fit the type %s%s", (int)text.size,
-                         text.data, tare_type_name(type),
-                         has_comma ? "; use a decimal point, and a space between values" : "");
+        return field_refuse_value(text, type, false);
     }
     size_t done = self->write.count;
     if (place->table != TARE_MODBUS_COILS || done % 8 == 0) {

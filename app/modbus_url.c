@@ -27,27 +27,12 @@ static int choice_of(tare_slice word, const char *const *entries, int count) {
     return count;
 }
 
-static double real_of(url_option *given) {
-    tare_value value = tare_value_f64(1);
-    if (tare_value_parse(given->value, TARE_TYPE_F64, &value) != TARE_OK ||
-        (value.as.f64 == 0 && url_option_is(given, "scale"))) {
-        given->wanted = "a number such as 0.1, with a decimal point";
-    }
-    return value.as.f64;
-}
-
 static void take_place_option(url_option *given, modbus_target *target) {
-    static const char *const types[] = {"bool", "u16", "i16", "u32", "i32", "f32", "f64", "text"};
     static const char *const orders[] = {"abcd", "cdab", "badc", "dcba"};
     tare_modbus_place *place = &target->place;
-    if (url_option_is(given, "type")) {
-        place->type = (uint8_t)(TARE_TYPE_BOOL +
-                                url_option_word(given, types, 8,
-                                                "bool, u16, i16, u32, i32, f32, f64 or text"));
-    } else if (url_option_is(given, "order")) {
+    url_option_form(given, &place->type, &place->scale, &place->offset);
+    if (url_option_is(given, "order")) {
         place->order = url_option_word(given, orders, 4, "abcd, cdab, badc or dcba");
-    } else if (url_option_is(given, "scale") || url_option_is(given, "offset")) {
-        *(url_option_is(given, "scale") ? &place->scale : &place->offset) = real_of(given);
     } else if (url_option_is(given, "registers")) {
         place->registers = (uint8_t)url_option_number(given, 1, 123);
     } else if (url_option_is(given, "bit")) {

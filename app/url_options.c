@@ -74,6 +74,26 @@ bool url_option_switch(url_option *given) {
     return url_option_word(given, switches, 2, "on or off");
 }
 
+static double real_of(url_option *given) {
+    tare_value value = tare_value_f64(1);
+    if (tare_value_parse(given->value, TARE_TYPE_F64, &value) != TARE_OK ||
+        (value.as.f64 == 0 && url_option_is(given, "scale"))) {
+        given->wanted = "a number such as 0.1, with a decimal point";
+    }
+    return value.as.f64;
+}
+
+void url_option_form(url_option *given, uint8_t *type, double *scale, double *offset) {
+    static const char *const types[] = {"bool", "u16", "i16", "u32", "i32", "f32", "f64", "text"};
+    if (url_option_is(given, "type")) {
+        *type = (uint8_t)(TARE_TYPE_BOOL +
+                          url_option_word(given, types, 8,
+                                          "bool, u16, i16, u32, i32, f32, f64 or text"));
+    } else if (url_option_is(given, "scale") || url_option_is(given, "offset")) {
+        *(url_option_is(given, "scale") ? scale : offset) = real_of(given);
+    }
+}
+
 void url_option_serial(url_option *given, tare_serial_config *serial) {
     static const char *const parities[] = {"even,e", "odd,o", "none,n"};
     if (url_option_is(given, "baud")) {

@@ -23,6 +23,8 @@ bool url_option_switch(url_option *given);
 /* The index of the entry that lists the value; each has its spellings between commas. */
 uint8_t url_option_word(url_option *given, const char *const *entries, int count,
                         const char *wanted);
+/* Takes type, scale and offset. */
+void url_option_form(url_option *given, uint8_t *type, double *scale, double *offset);
 /* Takes baud, parity, stop and bits. */
 void url_option_serial(url_option *given, tare_serial_config *serial);
 

@@ -57,6 +57,10 @@ void put_bool(decoding *line, const char *key, bool value);
 void put_null(decoding *line, const char *key);
 void put_text(decoding *line, const char *key, tare_slice text);
 void put_hex(decoding *line, const char *key, tare_slice bytes);
+/* As `put_hex`, but adds nothing if there are no bytes. */
+void put_any_hex(decoding *line, const char *key, tare_slice bytes);
+/* The bits of an IEEE 754 number of 4 or 8 bytes. */
+void put_real(decoding *line, const char *key, uint64_t bits, size_t size);
 /* RFC 3339 in UTC, or null outside the years 1 to 9999. */
 void put_time(decoding *line, const char *key, int64_t microseconds);
 /* Adds nothing if `name` is NULL. */

@@ -65,6 +65,28 @@ void put_hex(decoding *line, const char *key, tare_slice bytes) {
     }
 }
 
+void put_any_hex(decoding *line, const char *key, tare_slice bytes) {
+    if (bytes.size) {
+        put_hex(line, key, bytes);
+    }
+}
+
+void put_real(decoding *line, const char *key, uint64_t bits, size_t size) {
+    union {
+        uint32_t narrow_bits;
+        uint64_t wide_bits;
+        float narrow;
+        double wide;
+    } number;
+    if (size == 4) {
+        number.narrow_bits = (uint32_t)bits;
+        put_float(line, key, number.narrow);
+    } else {
+        number.wide_bits = bits;
+        put_double(line, key, number.wide);
+    }
+}
+
 void put_time(decoding *line, const char *key, int64_t microseconds) {
     int64_t fraction = microseconds % 1000000;
     tare_date date;

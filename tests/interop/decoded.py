@@ -57,8 +57,8 @@ def compare(path, protocol, layer, fields, *words):
     chooses, and that each frame has the same values in the same order.
 
     `fields` maps one of our paths, or a function from a line to a list, to one of tshark's field
-    names, or a function from its packet to a list of texts. `words` go to tshark. Returns our lines,
-    and how many values were compared for each key of `fields`."""
+    names, or a function from its packet to a list of texts. `words` go to tshark. Returns our
+    lines, and how many values were compared for each key of `fields`."""
     lines = [line for line in decode(path) if line["protocol"] == protocol]
     frames = collections.defaultdict(list)
     for line in lines:

@@ -11,16 +11,22 @@ import pytest
 from support import VECTORS, need
 
 
+class Packet(collections.defaultdict):
+    """`sequence` has every field's name and value, in the packet's order."""
+
+    def __init__(self, sequence):
+        super().__init__(list)
+        self.sequence = sequence
+        for name, shown in sequence:
+            self[name].append(shown)
+
+
 def dissect(path, *words):
     """For each packet, the values of every field by name."""
     text = subprocess.run([need("tshark"), "-n", "-r", path, "-T", "pdml", *words], check=True,
                           capture_output=True, env={"TZ": "UTC"}).stdout
-    packets = []
-    for packet in ElementTree.fromstring(text):
-        packets.append(fields := collections.defaultdict(list))
-        for field in packet.iter():
-            fields[field.get("name")].append(field.get("show"))
-    return packets
+    return [Packet([(field.get("name"), field.get("show")) for field in packet.iter()])
+            for packet in ElementTree.fromstring(text)]
 
 
 def captured_requests(name, chosen, layer="tcp"):
