@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
-project(tare VERSION 0.1.0 LANGUAGES C ASM)
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/include/tare/version.h version REGEX "define TARE_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(tare VERSION ${version} LANGUAGES C ASM)
 
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_SYSTEM_NAME STREQUAL "Generic")
   set(standalone ON)

@@ -44,6 +44,6 @@ const char *collector_host_name(void) {
     if (gethostname(name, sizeof name - 1) != 0) {
         return NULL;
     }
-    tare_write_syslog(&trial, &(tare_syslog_sender){.host = name}, &(tare_syslog_message){0});
+    tare_syslog_write(&trial, &(tare_syslog_sender){.host = name}, &(tare_syslog_message){0});
     return trial.status == TARE_OK ? name : NULL;
 }

@@ -3,6 +3,7 @@
 #define APP_COMMAND_H
 
 #include <tare/bytes.h>
+#include <tare/version.h>
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 

@@ -74,7 +74,7 @@ static int make_key(const char *path) {
     }
     tare_writer text = tare_writer_of(secret.text, sizeof secret.text);
     tare_ed25519_key_init(&secret.key, seed);
-    tare_write_pem(&text, "PRIVATE KEY", tare_slice_of(secret.der, sizeof secret.der));
+    tare_x509_write_pem(&text, "PRIVATE KEY", tare_slice_of(secret.der, sizeof secret.der));
     int exit_status = write_file(path, O_EXCL, 0600, tare_written(&text), TARE_TEXT(""));
     if (exit_status == EXIT_DONE) {
         text.size = 0;
@@ -118,7 +118,7 @@ static int sign_content(const options *given, tare_image *image, tare_slice cont
     tare_status status = key.key.kind != TARE_KEY_ED25519
                              ? TARE_ERROR_KEY_TYPE
                              : tare_hash_compute(&tare_sha256, content, image->digest);
-    tare_write_image(&writer, image);
+    tare_image_write(&writer, image);
     if (status == TARE_OK) {
         status = tare_sign(&key.key, workspace, NULL,
                            &(tare_signed_message){.bytes = tare_written(&writer)},
@@ -199,7 +199,7 @@ static int verify(const options *given) {
     }
     tare_json_writer product = tare_json_writer_of(&text);
     tare_write_text(&text, "version ");
-    tare_write_image_version(&text, image.version);
+    tare_image_write_version(&text, image.version);
     tare_write_text(&text, ", product ");
     tare_json_string(&product, tare_text(image.product));
     tare_write_text(&text, ", SHA-256 ");

@@ -65,7 +65,7 @@ static int del(session *self) {
 
 /* One key stays one line. */
 static char *printable(tare_slice key) {
-    char text[4 * TARE_KV_KEY_SIZE + 1] = "";
+    char text[4 * TARE_KV_KEY_LIMIT + 1] = "";
     for (size_t i = 0, size = 0; i < key.size; i++) {
         uint8_t byte = key.data[i];
         size += (size_t)snprintf(text + size, 5,
@@ -204,8 +204,8 @@ static int run(char **arguments) {
         if (count < entry->least || count > entry->most) {
             return complain(EXIT_USAGE, "usage: tare kv FILE %s", entry->usage);
         }
-        if (entry->least && (!*self.words[0] || strlen(self.words[0]) > TARE_KV_KEY_SIZE)) {
-            return complain(EXIT_USAGE, "a key has 1 to %d bytes", TARE_KV_KEY_SIZE);
+        if (entry->least && (!*self.words[0] || strlen(self.words[0]) > TARE_KV_KEY_LIMIT)) {
+            return complain(EXIT_USAGE, "a key has 1 to %d bytes", TARE_KV_KEY_LIMIT);
         }
         return perform_with_enough_keys(&self, entry, size / 4096 * 4096);
     }

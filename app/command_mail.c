@@ -59,7 +59,7 @@ static bool read_options(session *self, char **arguments) {
     for (; good && *arguments; arguments++) {
         const char *value;
         const char *fault;
-        if (**arguments != '-' && !self->server.config.host) {
+        if (**arguments != '-' && !self->server.config.host.size) {
             good = !(fault = mail_server_read(&self->server, *arguments)) ||
                    !complain(EXIT_USAGE, "the URL %s", fault);
         } else if (option_is(&arguments, "--from", &value)) {
@@ -79,10 +79,10 @@ static bool read_options(session *self, char **arguments) {
             good = !complain(EXIT_USAGE, "unexpected \"%s\"; try \"tare mail --help\"", *arguments);
         }
     }
-    const char *lacking = !self->server.config.host ? "URL"
-                          : !mail->from.size        ? "--from"
-                          : !mail->to_count         ? "--to"
-                                                    : NULL;
+    const char *lacking = !self->server.config.host.size ? "URL"
+                          : !mail->from.size             ? "--from"
+                          : !mail->to_count              ? "--to"
+                                                         : NULL;
     return good &&
            (!lacking || !complain(EXIT_USAGE, "no %s given; try \"tare mail --help\"", lacking));
 }

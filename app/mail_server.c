@@ -8,9 +8,9 @@ const char *mail_server_read(mail_server *self, const char *url) {
         (!fault && !tare_list_has(TARE_TEXT("smtp,smtps"), self->url.scheme))) {
         return "must start with smtp:// or smtps://";
     }
-    self->config.host = self->url.host;
+    self->config.host = tare_text(self->url.host);
     self->config.port = self->url.port;
-    self->config.user = self->url.user;
+    self->config.user_name = self->url.user;
     self->config.password = self->url.password;
     self->config.implicit = self->url.scheme.size == strlen("smtps");
     return fault                                             ? fault

@@ -45,7 +45,7 @@ static bool make_certificate(tare_loop *loop, const state_path *path, const tare
     tare_certificate_plan plan = {
         "Tare gateway", hosts,     time(NULL) - DAY,      time(NULL) + LIFETIME, key,
         &tare_sha256,   workspace, tare_loop_random(loop)};
-    tare_write_application_certificate(&der, &plan, uri);
+    tare_x509_write_application_certificate(&der, &plan, uri);
     return own_credential_save(path, "CERTIFICATE", &der);
 }
 

@@ -18,7 +18,7 @@ bool own_credential_save(const state_path *path, const char *label, const tare_w
     uint8_t bytes[4096];
     tare_writer pem = tare_writer_of(bytes, sizeof bytes);
     tare_writer_fail(&pem, der->status);
-    tare_write_pem(&pem, label, tare_written(der));
+    tare_x509_write_pem(&pem, label, tare_written(der));
     bool saved = pem.status == TARE_OK ? state_file_write(path, tare_written(&pem))
                                        : !complain(EXIT_FAILED, "cannot make %s: %s", path->text,
                                                    tare_status_text(pem.status));
@@ -35,7 +35,7 @@ static bool make_key(tare_loop *loop, const state_path *path) {
     tare_writer_fail(&der, tare_p256_generate(tare_loop_random(loop), scalar));
     tare_writer_fail(&der, tare_p256_key_init(&key, scalar));
     if (der.status == TARE_OK) {
-        tare_write_p256_key(&der, &key);
+        tare_x509_write_p256_key(&der, &key);
     }
     tare_wipe(scalar, sizeof scalar);
     tare_wipe(&key, sizeof key);
@@ -73,7 +73,7 @@ static bool make_certificate(tare_loop *loop, const state_path *path, const tare
     tare_writer der = tare_writer_of(bytes, sizeof bytes);
     tare_certificate_plan plan = {OWN_NAME, hosts,        time(NULL) - DAY, time(NULL) + LIFETIME,
                                   key,      &tare_sha256, workspace,        tare_loop_random(loop)};
-    tare_write_self_signed(&der, &plan);
+    tare_x509_write_self_signed(&der, &plan);
     return own_credential_save(path, "CERTIFICATE", &der);
 }
 

@@ -62,5 +62,5 @@ void write_public_key(tare_writer *text, int kind, tare_slice key) {
     tare_writer der = tare_writer_of(bytes, sizeof bytes);
     tare_write_bytes(&der, prefix_of(kind));
     tare_write_bytes(&der, key);
-    tare_write_pem(text, "PUBLIC KEY", tare_written(&der));
+    tare_x509_write_pem(text, "PUBLIC KEY", tare_written(&der));
 }

@@ -52,17 +52,17 @@ bool host_key_make(const state_path *path, int kind, tare_random *random) {
         tare_span der = tare_span_of(secret.der, sizeof secret.der);
         if (!(status = tare_rsa_start_generate(secret.workspace, random, NULL, RSA_BITS, &der)) &&
             !(status = tare_job_finish((tare_job *)(void *)secret.workspace))) {
-            tare_write_pem(&file, "RSA PRIVATE KEY", tare_slice_of(der.data, der.size));
+            tare_x509_write_pem(&file, "RSA PRIVATE KEY", tare_slice_of(der.data, der.size));
         }
     } else if (kind == TARE_KEY_P256) {
         tare_writer der = tare_writer_of(secret.der, sizeof secret.der);
         if (!(status = tare_p256_generate(random, secret.seed)) &&
             !(status = tare_p256_key_init(&secret.p256, secret.seed))) {
-            tare_write_p256_key(&der, &secret.p256);
-            tare_write_pem(&file, "PRIVATE KEY", tare_written(&der));
+            tare_x509_write_p256_key(&der, &secret.p256);
+            tare_x509_write_pem(&file, "PRIVATE KEY", tare_written(&der));
         }
     } else if (!(status = tare_random_fill(random, secret.seed, sizeof secret.seed))) {
-        tare_write_ssh_ed25519_key(&file, secret.seed);
+        tare_ssh_write_ed25519_key(&file, secret.seed);
     }
     tare_writer_fail(&file, status);
     bool saved = file.status == TARE_OK ? state_file_write(path, tare_written(&file))

@@ -66,7 +66,7 @@ static const char *read_url(session *self) {
         return fault ? fault : "must be dnc://HOST:PORT or dnc:///DEVICE";
     }
     fault = url_options_read(self->url.query, KEYS, take_option, self);
-    self->config.host = self->url.host;
+    self->config.host = tare_text(self->url.host);
     self->config.port = self->url.port;
     self->config.baud = self->serial.baud;
     return fault;

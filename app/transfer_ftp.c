@@ -18,9 +18,9 @@ static int start_client(file_session *self) {
         return complain(EXIT_USAGE, "--ca and --cert need ftps://");
     }
     tare_ftp_config config = {.dialer = network->dialer,
-                              .host = self->url.host,
+                              .host = tare_text(self->url.host),
                               .port = self->url.port,
-                              .user = self->url.user,
+                              .user_name = self->url.user,
                               .password = self->url.password,
                               .secure = secure ? &network->secure : NULL,
                               .timeout_ms = network->dialer.timeout_ms};

@@ -13,19 +13,19 @@ static const char *read_url(file_session *self, tare_smb_config *config) {
     }
     tare_slice path = tare_slice_after(url->path, 1);
     config->share = tare_slice_split(&path, '/');
-    config->host = url->host;
+    config->host = tare_text(url->host);
     config->port = url->port;
     config->password = url->password;
-    config->user = url->user;
+    config->user_name = url->user;
     uint8_t mark = tare_slice_find(url->user, ';') < url->user.size ? ';' : '\\';
     if (tare_slice_find(url->user, mark) < url->user.size) {
-        config->domain = tare_slice_split(&config->user, mark);
+        config->domain = tare_slice_split(&config->user_name, mark);
     }
     config->needs_encryption = tare_slice_equal_caseless(url->query, TARE_TEXT("encrypt=required"));
     if (url->query.size && !config->needs_encryption) {
         return "takes no option but ?encrypt=required";
     }
-    if (!config->user.size || !config->share.size) {
+    if (!config->user_name.size || !config->share.size) {
         return "needs a user and a share, as in smb://USER@HOST/SHARE/FILE";
     }
     return file_session_choose(self, path);

@@ -23,7 +23,7 @@ file(CONFIGURE OUTPUT program_lists.c CONTENT "${lists}")
 add_executable(tare_program ${program_sources} ${PROJECT_BINARY_DIR}/program_lists.c)
 target_include_directories(tare_program PRIVATE app)
 set_target_properties(tare_program PROPERTIES OUTPUT_NAME tare)
-target_compile_definitions(tare_program PRIVATE _GNU_SOURCE TARE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tare_program PRIVATE _GNU_SOURCE)
 target_link_libraries(tare_program PRIVATE tare tare_bench Threads::Threads)
 
 tare_embed_folder(tare_program dashboard_files app/www .js .css)

@@ -32,7 +32,7 @@ static void tick(tare_task *task) {
 int main(int count, char **words) {
     static uint8_t bytes[TARE_SOCKETS_SIZE(0, 0, 0) + TARE_COAP_SIZE(0, 0, 0, 0, 0)];
     static const tare_coap_route routes[] = {
-        {.path = "/seconds", .handle = tell_seconds, .attributes = ";ct=0;obs"}};
+        {.path = "/seconds", .handler = tell_seconds, .attributes = ";ct=0;obs"}};
     tare_memory memory = TARE_MEMORY(bytes);
     tare_coap_config config = {.routes = routes, .route_count = 1};
     tare_address address = {

@@ -23,7 +23,7 @@ static void feed(tare_task *task) {
 int main(int count, char **words) {
     static uint8_t bytes[TARE_SOCKETS_SIZE(0, 0, 0) + TARE_DNC_SIZE];
     tare_memory memory = TARE_MEMORY(bytes);
-    tare_dnc_config config = {.host = "localhost",
+    tare_dnc_config config = {.host = TARE_TEXT("localhost"),
                               .port = (uint16_t)(count > 1 ? strtoul(words[1], NULL, 10) : 4001)};
     tare_task task;
     tare_dnc *sender;

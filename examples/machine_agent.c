@@ -8,8 +8,6 @@ static const tare_point_definition heat = {.name = "spindle_heat", .type = TARE_
 static const tare_mtconnect_type temperature = {"TEMPERATURE", "Temperature", NULL,
                                                 TARE_MTCONNECT_SAMPLE};
 static const tare_mtconnect_item item = {.point = 0, .type = &temperature, .units = "CELSIUS"};
-static tare_mtconnect *agent;
-static const tare_http_route route = {"GET", NULL, tare_mtconnect_serve, &agent};
 
 int main(int count, char **words) {
     static uint8_t bytes[TARE_SOCKETS_SIZE(0, 0, 0) + TARE_HTTP_SIZE(0, 0, 3072) +
@@ -18,8 +16,10 @@ int main(int count, char **words) {
     tare_points_config table = {.definitions = &heat, .count = 1};
     tare_mtconnect_config config = {
         .name = "mill", .uuid = "mill-1", .items = &item, .item_count = 1};
+    tare_http_route route = {"GET", NULL, tare_mtconnect_serve, NULL};
     tare_http_config web = {.routes = &route, .route_count = 1, .exchange_size = 3072};
     tare_loop *loop;
+    tare_mtconnect *agent;
     tare_http_server *server;
     tare_status status;
     if ((status = tare_posix_start(NULL, &memory, &loop)) ||
@@ -30,6 +30,7 @@ int main(int count, char **words) {
         (status = tare_http_listen(server, count > 1 ? words[1] : "http://127.0.0.1:5000", NULL))) {
         return fprintf(stderr, "machine_agent: %s\n", tare_status_text(status)), 1;
     }
+    route.user = agent;
     tare_loop_run(loop);
     return 0;
 }

@@ -25,7 +25,7 @@ int main(int count, char **words) {
     tare_status status;
     if ((status = tare_address_parse(TARE_TEXT("127.0.0.1"), port, &address)) ||
         (status = tare_posix_start(&sockets, &memory, &loop)) ||
-        (status = tare_modbus_serve_tcp(loop, &config, &address, &memory, &server))) {
+        (status = tare_modbus_server_start_tcp(loop, &config, &address, &memory, &server))) {
         return fprintf(stderr, "modbus_device: %s\n", tare_status_text(status)), 1;
     }
     tare_loop_run(loop);

@@ -29,7 +29,7 @@ int main(int count, char **words) {
     tare_mdns *responder;
     tare_status status;
     if ((status = tare_posix_start(&sockets, &memory, &loop)) ||
-        (status = tare_dns_serve(loop, &config, &address, &memory, &server)) ||
+        (status = tare_dns_server_start(loop, &config, &address, &memory, &server)) ||
         (status = tare_sockets_open_group(loop, &group, &address, &endpoint)) ||
         (status = tare_mdns_start(loop, &device, endpoint, &memory, &responder))) {
         return fprintf(stderr, "name_server: %s\n", tare_status_text(status)), 1;

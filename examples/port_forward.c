@@ -10,7 +10,8 @@ int main(int count, char **words) {
         return fputs("Usage: port_forward FROM TO\n", stderr), 2;
     }
     tare_memory memory = TARE_MEMORY(bytes);
-    tare_relay_config config = {.host = "localhost", .port = (uint16_t)strtoul(words[2], NULL, 10)};
+    tare_relay_config config = {.host = TARE_TEXT("localhost"),
+                                .port = (uint16_t)strtoul(words[2], NULL, 10)};
     uint16_t port = (uint16_t)strtoul(words[1], NULL, 10);
     tare_address address;
     tare_loop *loop;

@@ -36,8 +36,10 @@ int main(int count, char **words) {
         return fputs("Usage: send_log FTP_PORT SMTP_PORT\n", stderr), 2;
     }
     tare_memory memory = TARE_MEMORY(bytes);
-    tare_ftp_config files = {.host = "localhost", .port = (uint16_t)strtoul(words[1], NULL, 10)};
-    tare_smtp_config post = {.host = "localhost", .port = (uint16_t)strtoul(words[2], NULL, 10)};
+    tare_ftp_config files = {.host = TARE_TEXT("localhost"),
+                             .port = (uint16_t)strtoul(words[1], NULL, 10)};
+    tare_smtp_config post = {.host = TARE_TEXT("localhost"),
+                             .port = (uint16_t)strtoul(words[2], NULL, 10)};
     tare_ftp_request request = {.action = TARE_FTP_STORE, .path = TARE_TEXT("today.csv")};
     tare_slice to = TARE_TEXT("ops@example.com");
     tare_mail mail = {TARE_TEXT("pump@example.com"), &to, 1, TARE_TEXT("Today's log"), false};

@@ -23,9 +23,9 @@ int main(int count, char **words) {
         return fputs("Usage: share_file PORT USER SHARE PATH\n", stderr), 2;
     }
     tare_memory memory = TARE_MEMORY(bytes);
-    tare_smb_config config = {.host = "localhost",
+    tare_smb_config config = {.host = TARE_TEXT("localhost"),
                               .port = (uint16_t)strtoul(words[1], NULL, 10),
-                              .user = tare_text(words[2]),
+                              .user_name = tare_text(words[2]),
                               .password = tare_text(getenv("SMB_PASSWORD")),
                               .share = tare_text(words[3])};
     tare_smb_request request = {.action = TARE_SMB_READ, .path = tare_text(words[4])};

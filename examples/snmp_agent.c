@@ -8,7 +8,7 @@
 static int describe_fan(tare_snmp_event *event, void *user) {
     static const char *const names[] = {"intake", "exhaust"};
     const uint32_t *speeds = user;
-    if (event->kind == TARE_SNMP_NEXT_ROW) {
+    if (event->type == TARE_SNMP_NEXT_ROW) {
         return tare_snmp_next_numbered(event, 2);
     }
     uint32_t row = tare_snmp_row(event, 2);

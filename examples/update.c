@@ -1,5 +1,5 @@
 /* Firmware update on simulated NOR flash, with the power cut half-way. A device has its own driver
- * in that place, holds only the public key, and gets the bytes from `tare_http_update`. */
+ * in that place, holds only the public key, and gets the bytes from `tare_update_serve`. */
 #include <stdio.h>
 #include <string.h>
 #include <tare/sim.h>
@@ -21,7 +21,7 @@ static tare_status sign(const tare_signing_key *key) {
     tare_writer header = tare_writer_of(image, TARE_IMAGE_SIGNED_SIZE);
     tare_slice content = tare_slice_of(image + TARE_IMAGE_HEADER_SIZE, CONTENT_SIZE);
     tare_status status = tare_hash_compute(&tare_sha256, content, facts.digest);
-    tare_write_image(&header, &facts);
+    tare_image_write(&header, &facts);
     tare_signed_message message = {.bytes = tare_written(&header)};
     return status ? status : tare_sign(key, workspace, NULL, &message, image + header.size);
 }

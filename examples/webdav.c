@@ -60,7 +60,7 @@ int main(int count, char **words) {
     }
     tare_auth_rule rule = {0};
     tare_http_route guard = {NULL, NULL, tare_auth_guard, &rule};
-    tare_http_route route = {NULL, "/*", tare_http_webdav, NULL};
+    tare_http_route route = {NULL, "/*", tare_webdav_serve, NULL};
     tare_http_config config = {
         .routes = &route,
         .route_count = 1,

@@ -11,7 +11,7 @@
 #include <tare/points_http.h>
 #include <unistd.h>
 
-_Static_assert(TARE_POINTS_SOCKET_STATE <= GATEWAY_WEBSOCKET_STATE &&
+_Static_assert(TARE_POINTS_SOCKET_STATE_SIZE <= GATEWAY_WEBSOCKET_STATE &&
                    TARE_POINT_JSON_SIZE(TARE_POINT_TEXT_LIMIT) <= GATEWAY_WEBSOCKET_BUFFER,
                "a WebSocket holds a cursor and any point");
 

@@ -196,8 +196,9 @@ static int start(gateway *all, void *state) {
     tare_loop *loop = gateway_loop(all);
     tare_endpoint *endpoint;
     tare_status status;
-    if (self->address.family && (status = tare_dns_serve(loop, &self->config, &self->address,
-                                                         gateway_memory(all), &self->server))) {
+    if (self->address.family &&
+        (status = tare_dns_server_start(loop, &self->config, &self->address, gateway_memory(all),
+                                        &self->server))) {
         return complain(EXIT_FAILED, "cannot listen on dns.port %u: %s", self->address.port,
                         tare_status_text(status));
     }
@@ -216,8 +217,7 @@ static void describe(gateway *all, void *state, bool checking) {
     tare_writer text = tare_writer_of(buffer, sizeof buffer);
     (void)all;
     if (self->address.family) {
-        gateway_print_url("dns",
-                          self->server ? tare_dns_server_address(self->server) : &self->address);
+        gateway_print_url("dns", &self->address);
     }
     for (size_t i = 0; checking && i < self->config.zone.count; i++) {
         text.size = 0;
@@ -239,7 +239,7 @@ static void measure(void *state, usage_report *report, void *user) {
 static void count(void *state, service_counter counters[MOST_COUNTERS]) {
     const dns_state *self = state;
     if (self->server) {
-        const tare_dns_counters *served = tare_dns_server_count(self->server);
+        const tare_dns_server_counters *served = tare_dns_server_count(self->server);
         *counters++ = (service_counter){"tare_dns_queries_total", served->queries};
         *counters++ = (service_counter){"tare_dns_malformed_total", served->malformed};
         *counters++ = (service_counter){"tare_dns_refused_total", served->refused};

@@ -176,7 +176,7 @@ static int plan(gateway *all, void *state) {
     self->auth_config = (tare_auth_config){
         .origins = text_of(all, "auth.origins"),
         .sessions = (uint32_t)gateway_setting(all, "auth.sessions")->number,
-        .idle_seconds = (uint32_t)gateway_setting(all, "auth.idle_timeout")->number,
+        .idle_timeout_s = (uint32_t)gateway_setting(all, "auth.idle_timeout")->number,
         .nonces = 64,
         .allow_plain = gateway_setting(all, "auth.allow_plain")->number};
     plan_routes(all, self);

@@ -143,16 +143,17 @@ static int start(gateway *all, void *state) {
     tare_loop *loop = gateway_loop(all);
     tare_status status;
     self->map.points = gateway_points(all);
-    if (self->address.family && (status = tare_modbus_serve_tcp(loop, &self->config, &self->address,
-                                                                gateway_memory(all), &self->tcp))) {
+    if (self->address.family &&
+        (status = tare_modbus_server_start_tcp(loop, &self->config, &self->address,
+                                               gateway_memory(all), &self->tcp))) {
         return complain(EXIT_FAILED, "cannot listen on modbus.port %u: %s", self->address.port,
                         tare_status_text(status));
     }
     if (*self->link.name &&
         ((status =
               tare_posix_serial_open(&self->device, loop, self->link.name, &self->link.serial)) ||
-         (status = tare_modbus_serve_rtu(loop, &self->config, &self->device.line,
-                                         gateway_memory(all), &self->rtu)))) {
+         (status = tare_modbus_server_start_rtu(loop, &self->config, &self->device.line,
+                                                gateway_memory(all), &self->rtu)))) {
         return complain(EXIT_FAILED, "cannot serve on %s: %s", self->link.name,
                         serial_fault(status));
     }

@@ -53,6 +53,11 @@ static bool can_begin_path(const char *name) {
            !tare_list_has(TARE_TEXT("api,dav,files,ui,ws"), tare_text(name));
 }
 
+/* The routes are laid before the agent starts. */
+static tare_status serve(const tare_http_event *event, void *state) {
+    return tare_mtconnect_serve(event, ((mtconnect_state *)state)->agent);
+}
+
 /* A client names the device by its name or by its id. */
 static void add_routes(gateway *all, mtconnect_state *self) {
     static const char *const requests[] = {"/probe", "/current", "/sample"};
@@ -62,11 +67,10 @@ static void add_routes(gateway *all, mtconnect_state *self) {
     const char *names[] = {self->config.name, self->config.uuid};
     size_t name_count = strcmp(names[0], names[1]) != 0 && can_begin_path(names[1]) ? 2 : 1;
     for (size_t i = 0; i < 3; i++) {
-        add(all, (tare_http_route){"GET", requests[i], tare_mtconnect_serve, &self->agent});
+        add(all, (tare_http_route){"GET", requests[i], serve, self});
         for (size_t j = 0; j < name_count; j++) {
             snprintf(self->paths[j][i], sizeof self->paths[j][i], "/%s%s", names[j], requests[i]);
-            add(all,
-                (tare_http_route){"GET", self->paths[j][i], tare_mtconnect_serve, &self->agent});
+            add(all, (tare_http_route){"GET", self->paths[j][i], serve, self});
         }
     }
 }

@@ -85,7 +85,7 @@ static tare_status serve_keys(ntp_state *self, tare_loop *loop, tare_memory *mem
         return status;
     }
     tare_nts_server_config config = {tare_tls_layer(self->tls), .connections = KEY_CONNECTIONS};
-    return tare_nts_serve(loop, &config, &self->key_address, memory, &self->config.nts);
+    return tare_nts_server_start(loop, &config, &self->key_address, memory, &self->config.nts);
 }
 
 static int start(gateway *all, void *state) {
@@ -102,8 +102,8 @@ static int start(gateway *all, void *state) {
         return complain(EXIT_FAILED, "cannot listen on nts.port %u: %s", self->key_address.port,
                         tare_status_text(status));
     }
-    if (self->address.family &&
-        (status = tare_ntp_serve(loop, &self->config, &self->address, memory, &self->server))) {
+    if (self->address.family && (status = tare_ntp_server_start(loop, &self->config, &self->address,
+                                                                memory, &self->server))) {
         return complain(EXIT_FAILED, "cannot listen on ntp.port %u: %s", self->address.port,
                         tare_status_text(status));
     }
@@ -112,14 +112,12 @@ static int start(gateway *all, void *state) {
 
 static void describe(gateway *all, void *state, bool checking) {
     const ntp_state *self = state;
-    const tare_nts_server *keys = self->config.nts;
     (void)all, (void)checking;
     if (self->address.family) {
-        gateway_print_url("ntp",
-                          self->server ? tare_ntp_server_address(self->server) : &self->address);
+        gateway_print_url("ntp", &self->address);
     }
     if (self->key_address.family) {
-        gateway_print_url("nts", keys ? tare_nts_server_address(keys) : &self->key_address);
+        gateway_print_url("nts", &self->key_address);
     }
     if (*self->source.url) {
         printf("clock: follows %s\n", self->source.url);
@@ -149,7 +147,7 @@ static void count(void *state, service_counter counters[MOST_COUNTERS]) {
         *counters++ = (service_counter){"tare_clock_ignored_replies_total", clock->ignored};
     }
     if (self->server) {
-        const tare_ntp_counters *served = tare_ntp_server_count(self->server);
+        const tare_ntp_server_counters *served = tare_ntp_server_count(self->server);
         *counters++ = (service_counter){"tare_ntp_answered_total", served->answered};
         *counters++ = (service_counter){"tare_ntp_malformed_total", served->malformed};
         *counters = (service_counter){"tare_ntp_not_authentic_total", served->refused};

@@ -41,11 +41,11 @@ static int plan(gateway *all, void *state) {
         return gateway_refuse(all, "relay.to", "is the relay itself");
     }
     self->config = (tare_relay_config){
-        .host = self->target.host,
+        .host = tare_text(self->target.host),
         .port = self->target.port,
         .allowed = gateway_setting(all, "relay.allow")->text,
         .connections = (uint32_t)gateway_setting(all, "relay.connections")->number,
-        .idle_ms = 1000 * (uint32_t)gateway_setting(all, "relay.idle_timeout")->number};
+        .idle_timeout_ms = 1000 * (uint32_t)gateway_setting(all, "relay.idle_timeout")->number};
     if (gateway_check_allow_list(all, "relay.allow") || !reach_load(&self->network)) {
         return EXIT_USAGE;
     }
@@ -69,7 +69,6 @@ static int start(gateway *all, void *state) {
         return complain(EXIT_FAILED, "cannot listen on relay.port %u: %s", self->address.port,
                         tare_status_text(status));
     }
-    self->address = *tare_relay_address(self->relay);
     return EXIT_DONE;
 }
 

@@ -113,7 +113,7 @@ static int plan_target(gateway *all, snmp_state *self, const char *manager) {
         return gateway_refuse(all, "snmp.trap", fault);
     }
     self->target =
-        (tare_snmp_notifier_config){.host = self->manager.host,
+        (tare_snmp_notifier_config){.host = tare_text(self->manager.host),
                                     .port = self->manager.port,
                                     .community = text_of(all, "snmp.trap_community"),
                                     .informs = gateway_setting(all, "snmp.inform")->number};
@@ -207,8 +207,7 @@ static int start(gateway *all, void *state) {
         return complain(EXIT_FAILED, "cannot listen on snmp.port %u: %s", self->address.port,
                         tare_status_text(status));
     }
-    self->address = self->address.family ? *tare_snmp_address(self->agent) : self->address;
-    status = self->target.host ? start_notifier(all, self) : TARE_OK;
+    status = self->target.host.size ? start_notifier(all, self) : TARE_OK;
     tare_wipe(&self->user, sizeof self->user);
     return status ? complain(EXIT_FAILED, "cannot notify snmp.trap: %s", tare_status_text(status))
                   : EXIT_DONE;

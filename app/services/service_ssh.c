@@ -160,7 +160,7 @@ static int plan(gateway *all, void *state) {
         .packet_size = 32768,
         .window = 262144,
         .state_size = STATE_SIZE,
-        .login_ms = 1000 * (uint32_t)gateway_setting(all, "ssh.login_timeout")->number,
+        .login_timeout_ms = 1000 * (uint32_t)gateway_setting(all, "ssh.login_timeout")->number,
         .rekey_bytes = (uint32_t)gateway_setting(all, "ssh.rekey_bytes")->number};
     if (!plan_keys(all, self) || !plan_login(all, self) || !plan_forwarding(all, self)) {
         return EXIT_USAGE;
@@ -278,7 +278,7 @@ static void describe(gateway *all, void *state, bool checking) {
     tare_write_text(&text, "/\n");
     for (size_t i = 0; i < self->key_count; i++) {
         tare_write_text(&text, "  host key: ");
-        tare_write_ssh_fingerprint(&text, &self->keys[i].key, &tare_sha256);
+        tare_ssh_write_fingerprint(&text, &self->keys[i].key, &tare_sha256);
         tare_write_u8(&text, '\n');
     }
     printf("ssh://%.*s", (int)text.size, bytes);

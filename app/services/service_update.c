@@ -20,7 +20,7 @@ typedef struct updater {
 static tare_status handle(const tare_http_event *event, void *state) {
     const updater *self = state;
     if (self->update) {
-        return tare_http_update(event, self->update);
+        return tare_update_serve(event, self->update);
     }
     return event->type != TARE_HTTP_REQUEST
                ? TARE_OK

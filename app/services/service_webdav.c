@@ -16,7 +16,7 @@ typedef struct share {
 } share;
 
 static tare_status handle(const tare_http_event *event, void *state) {
-    return tare_http_webdav(event, ((share *)state)->webdav);
+    return tare_webdav_serve(event, ((share *)state)->webdav);
 }
 
 static tare_slice principal(const tare_http_event *event, void *all) {

@@ -25,7 +25,7 @@ static void run(bench_state *state) {
 
 static bool prepare(bench_state *state) {
     static const tare_port port = {MEMORY_PORT};
-    static const tare_coap_route route = {.path = "/sensors/temp", .handle = tell};
+    static const tare_coap_route route = {.path = "/sensors/temp", .handler = tell};
     context *self = state->context;
     tare_memory memory = TARE_MEMORY(self->bytes);
     tare_coap_server *server;

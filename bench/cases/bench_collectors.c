@@ -13,7 +13,7 @@ static void log_line(bench_state *state) {
     static const tare_syslog_sender sender = {"pump", "drive", 16};
     static const tare_syslog_message message = {
         TARE_LOG_INFO, .text = {(const uint8_t *)"up to speed", 11}, .time = 1893456000500000};
-    tare_write_syslog(fresh_line(state), &sender, &message);
+    tare_syslog_write(fresh_line(state), &sender, &message);
 }
 
 static bool check_log_line(bench_state *state) {
@@ -26,7 +26,7 @@ static bool check_log_line(bench_state *state) {
 static void metric_line(bench_state *state) {
     static const tare_statsd_metric metric = {
         "starts", TARE_STATSD_COUNTER, {TARE_TYPE_U32, {12}}, 250, "site:north"};
-    tare_write_statsd(fresh_line(state), "pump", &metric);
+    tare_statsd_write(fresh_line(state), "pump", &metric);
 }
 
 static bool check_metric_line(bench_state *state) {

@@ -73,7 +73,7 @@ static bool prepare(bench_state *state) {
                             .exchanges = 1,
                             .exchange_size = 3072};
     tare_http_server *server;
-    self->route = (tare_http_route){"GET", "/current", tare_mtconnect_serve, &self->agent};
+    self->route = (tare_http_route){"GET", "/current", tare_mtconnect_serve, NULL};
     for (uint32_t i = 0; i < ITEMS; i++) {
         memcpy(self->names[i], (char[]){'l', 'd', (char)('a' + i)}, 3);
         self->definitions[i] =
@@ -91,6 +91,7 @@ static bool prepare(bench_state *state) {
         tare_http_listen(server, "http://127.0.0.1:80", NULL)) {
         return false;
     }
+    self->route.user = self->agent;
     memory_turn(&self->port, 2);
     run(state);
     const tare_http_counters *counters = tare_http_count(server);

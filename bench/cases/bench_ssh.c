@@ -198,7 +198,7 @@ static bool start_server(bench_state *state, unsigned kind) {
     } else {
         tare_ed25519_key_init(&self->host.ed25519, seed);
     }
-    tare_write_ssh_public_key(&line, &self->host.key);
+    tare_ssh_write_public_key(&line, &self->host.key);
     self->replayed_key = self->host.key;
     self->algorithms = kind & COMPACT ? tare_ssh_compact_algorithms : tare_ssh_default_algorithms;
     self->exchanges[0] = self->algorithms.exchanges[!(kind & (HYBRID | COMPACT))];

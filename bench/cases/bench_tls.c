@@ -151,9 +151,9 @@ static bool start_side(rig *self, int index, tare_memory *memory) {
     }
     uint8_t *workspace = self->sides[CLIENT].output;
     tare_writer der = tare_writer_of(self->certificate, sizeof self->certificate);
-    tare_write_self_signed(&der, &(tare_certificate_plan){"device", "device", 0, 1, &self->key.key,
-                                                          &tare_sha256, workspace,
-                                                          tare_loop_random(&one->loop)});
+    tare_x509_write_self_signed(
+        &der, &(tare_certificate_plan){"device", "device", 0, 1, &self->key.key, &tare_sha256,
+                                       workspace, tare_loop_random(&one->loop)});
     self->identity = (tare_tls_identity){tare_written(&der), &self->key.key};
     self->trust.anchors = self->identity.chain;
     return tare_tls_server_start(&one->loop, &config, memory, &one->tls) == TARE_OK;

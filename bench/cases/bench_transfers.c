@@ -20,7 +20,7 @@ typedef struct context {
 static void read_reply(bench_state *state) {
     context *self = state->context;
     tare_slice input = TARE_TEXT("211-Features:\r\n MDTM\r\n211 End\r\n");
-    while ((self->outcome = tare_reply_read(&self->reply, &input)) == TARE_OK && self->reply.more) {
+    while ((self->outcome = tare_reply_next(&self->reply, &input)) == TARE_OK && self->reply.more) {
     }
 }
 
@@ -93,8 +93,8 @@ static void send_mail(bench_state *state) {
 static bool check_mail(bench_state *state) {
     context *self = state->context;
     tare_memory memory = TARE_MEMORY(self->bytes);
-    if (tare_smtp_start(start_loop(self), &(tare_smtp_config){.host = "localhost"}, &memory,
-                        &self->mailer)) {
+    if (tare_smtp_start(start_loop(self), &(tare_smtp_config){.host = TARE_TEXT("localhost")},
+                        &memory, &self->mailer)) {
         return false;
     }
     send_mail(state);
@@ -111,7 +111,8 @@ static void send_block(bench_state *state) {
 static bool check_block(bench_state *state) {
     context *self = state->context;
     tare_memory memory = TARE_MEMORY(self->bytes);
-    tare_dnc_config config = {.host = "localhost", .port = 4001, .burst = 32, .unframed = true};
+    tare_dnc_config config = {
+        .host = TARE_TEXT("localhost"), .port = 4001, .burst = 32, .unframed = true};
     if (tare_dnc_start(start_loop(self), &config, &memory, &self->sender) ||
         tare_dnc_send(self->sender, &self->task, &self->stream)) {
         return false;

@@ -56,7 +56,7 @@ static bool prepare(bench_state *state) {
                        &c->sim)) {
         return false;
     }
-    tare_write_image(&header, &facts);
+    tare_image_write(&header, &facts);
     tare_task_init(&c->task, tare_loop_scheduler(tare_sim_loop(c->sim, 0)), send_image);
     bool good =
         tare_sign(&c->key.key, c->workspace, NULL, &message, c->image + header.size) == TARE_OK;

@@ -20,7 +20,7 @@ static void write_response(bench_state *state) {
     static const tare_file facts = {.size = 48213, .version = 0x1f3a9, .modified = 1800000000};
     tare_writer *output = state->context;
     *output = tare_writer_of(state->output, BENCH_OUTPUT_MARGIN);
-    tare_write_webdav_response(output, TARE_TEXT("/dav/logs/line 3.csv"), &facts);
+    tare_webdav_write_response(output, TARE_TEXT("/dav/logs/line 3.csv"), &facts);
 }
 
 static bool prepare_response(bench_state *state) {

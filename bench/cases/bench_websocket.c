@@ -26,7 +26,7 @@ typedef struct context {
     tare_websocket socket;
     tare_slice result;
     uint8_t window[1024];
-    uint8_t memory[TARE_DEFLATER_MEMORY(10) + TARE_WEBSOCKETS_SIZE(1, 0, 0)];
+    uint8_t memory[TARE_DEFLATER_SIZE(10) + TARE_WEBSOCKETS_SIZE(1, 0, 0)];
 } context;
 
 static void unpack(context *self, tare_slice input) {

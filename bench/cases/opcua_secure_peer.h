@@ -25,7 +25,7 @@ static inline bool opcua_identity_make(opcua_identity *self) {
     if (tare_rsa_key_init(&self->key, tare_slice_of(sample_rsa_key, sizeof sample_rsa_key))) {
         return false;
     }
-    tare_write_application_certificate(&der, &plan, "urn:a");
+    tare_x509_write_application_certificate(&der, &plan, "urn:a");
     self->config = (tare_opcua_security_config){
         tare_written(&der), &self->key,
         .trust = {.anchors = tare_written(&der), .ignore_dates = true}};

@@ -224,8 +224,10 @@ static inline tare_status smb_peer_start(smb_peer *self, uint16_t dialect, uint3
     tare_loop_init(&self->port.loop, &port, 4096);
     tare_task_init(&self->user, &self->port.loop.scheduler, smb_peer_rest);
     tare_memory memory = TARE_MEMORY(self->bytes);
-    tare_smb_config config = {
-        .host = "localhost", .share = TARE_TEXT("s"), .user = TARE_TEXT("a"), .list_limit = 9};
+    tare_smb_config config = {.host = TARE_TEXT("localhost"),
+                              .share = TARE_TEXT("s"),
+                              .user_name = TARE_TEXT("a"),
+                              .list_limit = 9};
     return tare_smb_start(&self->port.loop, &config, &memory, &self->client);
 }
 

@@ -234,7 +234,7 @@ static inline void peer_log_in(ssh_peer *peer, const tare_signing_key *shown,
     uint8_t line[192], bytes[320], signature[64];
     tare_writer text = tare_writer_of(line, sizeof line),
                 request = tare_writer_of(bytes, sizeof bytes);
-    tare_write_ssh_public_key(&text, shown);
+    tare_ssh_write_public_key(&text, shown);
     tare_slice digits = tare_written(&text), type = tare_slice_split(&digits, ' ');
     tare_write_prefixed(&request, tare_slice_of(peer->session, 32), 4);
     tare_write_bytes(&request,

@@ -16,7 +16,7 @@ int main(void) {
     tare_memory memory = TARE_MEMORY(bytes);
     tare_loop *loop = network_start(&(tare_lwip_config){0}, &memory);
     tare_dns_server *server;
-    require(tare_dns_serve(loop, &config, &ANY_ADDRESS(53), &memory, &server));
+    require(tare_dns_server_start(loop, &config, &ANY_ADDRESS(53), &memory, &server));
     board_print("ready\n");
     tare_loop_run(loop);
     return 0;

@@ -24,11 +24,11 @@ static const tare_tls_identity *make_identity(tare_loop *loop, uint8_t *scratch)
     require(tare_p256_generate(tare_loop_random(loop), scratch));
     require(tare_p256_compact_key_init(&key, scratch));
     tare_writer der = tare_writer_of(certificate, sizeof certificate);
-    tare_write_self_signed(
+    tare_x509_write_self_signed(
         &der, &(tare_certificate_plan){"Tare", "localhost", now - DAY, now + 365 * DAY, &key.key,
                                        &tare_sha256_compact, scratch, tare_loop_random(loop)});
     tare_writer pem = tare_writer_of(scratch, JOB_SIZE);
-    tare_write_pem(&pem, "CERTIFICATE", tare_written(&der));
+    tare_x509_write_pem(&pem, "CERTIFICATE", tare_written(&der));
     tare_write_u8(&pem, 0);
     require(der.status);
     board_print((const char *)scratch);

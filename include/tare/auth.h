@@ -28,8 +28,8 @@ typedef struct tare_auth_config {
     const char *origins;
     /** Default 8. When all are taken, a login ends that user's stalest, or else anyone's. */
     uint32_t sessions;
-    uint32_t idle_seconds;     /**< A session ends after this long unused. Default 30 minutes. */
-    uint32_t lifetime_seconds; /**< And after this long in any case. Default 12 hours. */
+    uint32_t idle_timeout_s; /**< A session ends after this long unused. Default 30 minutes. */
+    uint32_t lifetime_s;     /**< And after this long in any case. Default 12 hours. */
     /** Digest nonces in use. A client whose nonce was displaced is given a new one. Default 8. */
     uint32_t nonces;
     /** Takes passwords and cookies over plain HTTP from any peer, and not only from loopback. */

@@ -37,7 +37,7 @@ TARE_MUST_USE tare_status tare_broadcast_start(tare_loop *loop, const tare_broad
 /** Stop the subscribers first. */
 void tare_broadcast_stop(tare_broadcast *broadcast);
 
-#define TARE_BROADCAST_LONGEST_NAME 64
+#define TARE_BROADCAST_NAME_LIMIT 64
 
 typedef struct tare_broadcast_message {
     tare_slice data;

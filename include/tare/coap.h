@@ -30,7 +30,7 @@ typedef struct tare_coap_request {
     /** For a route that `streams`: where `body` is in the upload, and whether more follows. */
     uint32_t body_offset;
     bool more;
-    bool again;     /**< The handler has returned `TARE_COAP_LATER` for this request. */
+    bool repeated;  /**< The handler has returned `TARE_COAP_LATER` for this request. */
     bool cancelled; /**< No reply is wanted any longer. Let go of `task` and `state`. */
     const tare_address *peer;
     tare_slice identity; /**< Who the peer has proved to be in DTLS, or empty. */
@@ -56,7 +56,7 @@ typedef struct tare_coap_route {
     const char *path; /**< Such as "/hello". One that ends in a slash takes all below it. */
     /** Returns the reply's code, or `TARE_COAP_LATER`. The body of a failure is a text for people.
      */
-    uint8_t (*handle)(const tare_coap_request *request, tare_coap_reply *reply);
+    uint8_t (*handler)(const tare_coap_request *request, tare_coap_reply *reply);
     void *user;
     const char *attributes; /**< For discovery, such as `;ct=0;obs`. */
     /** Optional, for discovery of what is below the path: writes the link of that index, such as

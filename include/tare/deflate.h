@@ -54,10 +54,10 @@ typedef struct tare_deflater {
     uint8_t window_bits, bits, bit_count;
 } tare_deflater;
 
-#define TARE_DEFLATER_MEMORY(window_bits) ((size_t)3 << (window_bits))
+#define TARE_DEFLATER_SIZE(window_bits) ((size_t)3 << (window_bits))
 
 /** No match reaches back more than 2 to the power of `window_bits`, which is from 8 to 15. `memory`
- * has `TARE_DEFLATER_MEMORY` bytes, of any alignment. */
+ * has `TARE_DEFLATER_SIZE` bytes, of any alignment. */
 void tare_deflater_init(tare_deflater *deflater, void *memory, unsigned window_bits);
 
 /** What follows will not refer to what came before. Costs nothing. */

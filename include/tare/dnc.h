@@ -20,7 +20,7 @@ enum { TARE_DNC_LF = 0, TARE_DNC_CRLF, TARE_DNC_CR, TARE_DNC_LF_CR_CR };
 typedef struct tare_dnc_config {
     tare_serial *line; /**< Or else the next four, for a serial server on TCP. */
     tare_dialer_config dialer;
-    const char *host;
+    tare_slice host;
     uint16_t port;
     /** Of that server's line; default 9,600. Characters go no faster than a line carries them,
      * since whatever waits in a buffer on the way would still arrive after an XOFF. */

@@ -55,29 +55,28 @@ typedef struct tare_dns_server_config {
     uint32_t timeout_ms;  /**< For each query and its reply over TCP. Default 10,000. */
 } tare_dns_server_config;
 
-typedef struct tare_dns_counters {
+typedef struct tare_dns_server_counters {
     tare_usage connections;
     uint32_t queries, malformed, refused;
     uint32_t too_large; /**< Answers that did not fit. */
     uint32_t unsent;    /**< Replies that the port did not take. */
-} tare_dns_counters;
+} tare_dns_server_counters;
 
 /** The longest query. */
-#define TARE_DNS_QUERY_SIZE 512
+#define TARE_DNS_QUERY_LIMIT 512
 
 #define TARE_DNS_SERVER_SIZE(connections, reply_size)         \
     TARE_TAKE_SIZE(320 + (TARE_DEFAULT(connections, 2) + 1) * \
-                             (TARE_DNS_QUERY_SIZE + 128 + TARE_DEFAULT(reply_size, 1232)))
+                             (TARE_DNS_QUERY_LIMIT + 128 + TARE_DEFAULT(reply_size, 1232)))
 size_t tare_dns_server_size(const tare_dns_server_config *config);
 
-/** Listens on UDP and TCP. `config` is copied. Fails as `tare_dns_record_check` and `tare_listen`
- * do. */
-TARE_MUST_USE tare_status tare_dns_serve(tare_loop *loop, const tare_dns_server_config *config,
-                                         const tare_address *address, tare_memory *memory,
-                                         tare_dns_server **server);
-/** With the real port, if zero was asked for. */
-const tare_address *tare_dns_server_address(const tare_dns_server *server);
-const tare_dns_counters *tare_dns_server_count(const tare_dns_server *server);
+/** Listens on UDP and TCP, and `*address` gets the real port. `config` is copied. Fails as
+ * `tare_dns_record_check` and `tare_listen` do. */
+TARE_MUST_USE tare_status tare_dns_server_start(tare_loop *loop,
+                                                const tare_dns_server_config *config,
+                                                tare_address *address, tare_memory *memory,
+                                                tare_dns_server **server);
+const tare_dns_server_counters *tare_dns_server_count(const tare_dns_server *server);
 void tare_dns_server_stop(tare_dns_server *server);
 
 TARE_END_DECLARATIONS

@@ -65,7 +65,7 @@ TARE_MUST_USE tare_status tare_file_read(tare_file *file, uint64_t offset, tare_
                                          size_t *size);
 
 /** The longest name within a folder, on any storage. */
-#define TARE_FILE_NAME_SIZE 255
+#define TARE_FILE_NAME_LIMIT 255
 
 /** Appends the next name in an open folder to `name`, and sets the four public fields of `facts`,
  * which is not opened. Gives `TARE_END` after the last. The order is arbitrary; an entry that is

@@ -17,9 +17,9 @@ typedef struct tare_ftp_client tare_ftp_client;
 /** Zero means the default. What it points to is not copied. */
 typedef struct tare_ftp_config {
     tare_dialer_config dialer;
-    const char *host;
-    uint16_t port;             /**< Default 21. */
-    tare_slice user, password; /**< Default "anonymous". */
+    tare_slice host;
+    uint16_t port;                  /**< Default 21. */
+    tare_slice user_name, password; /**< Default "anonymous". */
     /** Demands TLS for the login and the data: two connections of it. Some servers want the second
      * to resume the first, which takes `tare_tls_use_ticket_store`. */
     tare_layer *secure;

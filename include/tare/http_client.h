@@ -33,7 +33,8 @@ typedef struct tare_http_client_config {
     uint32_t redirects;  /**< The most in one fetch. Default 10. */
     /** The longest wait for the reply's head, or for a body to move. Default 30,000. */
     uint32_t timeout_ms;
-    uint32_t idle_ms; /**< How long a connection is kept for the next fetch. Default 30,000. */
+    uint32_t
+        idle_timeout_ms; /**< How long a connection is kept for the next fetch. Default 30,000. */
 } tare_http_client_config;
 
 #define TARE_HTTP_CLIENT_SIZE(url_size, head_size)                   \

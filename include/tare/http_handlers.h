@@ -28,7 +28,7 @@ typedef struct tare_http_cors_config {
     const char *methods; /**< Default "GET, HEAD, POST". */
     const char *headers; /**< Request headers to allow. Default "Content-Type". */
     const char *exposed; /**< Reply headers that scripts may read. */
-    uint32_t max_age;    /**< Seconds for which a preflight may be cached. */
+    uint32_t max_age_s;  /**< Seconds for which a preflight may be cached. */
     bool credentials;
 } tare_http_cors_config;
 

@@ -20,7 +20,7 @@ typedef struct tare_jwt_key {
     const char *id;       /**< If set, a token with another `kid` is not for this key. */
     const char *issuer;   /**< If set, `iss` must be this. */
     const char *audience; /**< `aud` must list this. If it is NULL, there must be no `aud`. */
-    uint32_t leeway;      /**< Seconds by which the issuer's clock may differ. */
+    uint32_t leeway_s;    /**< Seconds by which the issuer's clock may differ. */
     /** @privatesection */
     tare_status (*start)(struct tare_jwt_check *check);
     const tare_verifier *verifier;

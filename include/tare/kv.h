@@ -17,7 +17,7 @@ TARE_BEGIN_DECLARATIONS
 
 typedef struct tare_kv tare_kv;
 
-#define TARE_KV_KEY_SIZE 255
+#define TARE_KV_KEY_LIMIT 255
 
 /** Zero means the default. */
 typedef struct tare_kv_config {

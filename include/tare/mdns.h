@@ -14,7 +14,7 @@ TARE_BEGIN_DECLARATIONS
 /** Initialises the `tare_address` 224.0.0.251:5353. */
 #define TARE_MDNS_GROUP \
     { {224, 0, 0, 251}, 0, 5353, TARE_IPV4 }
-#define TARE_MDNS_MOST_SERVICES 7
+#define TARE_MDNS_SERVICE_LIMIT 7
 
 typedef struct tare_mdns_service {
     const char *type; /**< Such as "_http._tcp". */

@@ -75,7 +75,7 @@ TARE_MUST_USE tare_status tare_modbus_result(const tare_modbus_call *call,
 void tare_modbus_cancel(tare_modbus_call *call);
 
 typedef struct tare_modbus_client_counters {
-    uint32_t requests, exceptions, timeouts, bad_frames;
+    uint32_t requests, exceptions, timeouts, malformed;
     uint32_t stale; /**< Replies that nobody was waiting for any more. */
 } tare_modbus_client_counters;
 

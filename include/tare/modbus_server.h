@@ -23,7 +23,7 @@ enum { TARE_MODBUS_READ = 1, TARE_MODBUS_WRITE, TARE_MODBUS_GIVE_UP };
 /** Function 22 is a read and a write. Function 23 is a read, to try its addresses, a write and a
  * read. */
 typedef struct tare_modbus_event {
-    uint8_t action, unit, table;
+    uint8_t type, unit, table;
     bool repeated; /**< The last call gave `TARE_MODBUS_LATER`. */
     uint16_t address, count;
     uint8_t *output;      /**< For a read; bits start as zeros. */
@@ -91,16 +91,16 @@ size_t tare_modbus_server_size(const tare_modbus_server_config *config);
 
 /** `config` is copied. `*address` gets the real port, if zero was asked for. Fails as
  * `tare_listen` does. */
-TARE_MUST_USE tare_status tare_modbus_serve_tcp(tare_loop *loop,
-                                                const tare_modbus_server_config *config,
-                                                tare_address *address, tare_memory *memory,
-                                                tare_modbus_server **server);
+TARE_MUST_USE tare_status tare_modbus_server_start_tcp(tare_loop *loop,
+                                                       const tare_modbus_server_config *config,
+                                                       tare_address *address, tare_memory *memory,
+                                                       tare_modbus_server **server);
 
 /** Takes `TARE_MODBUS_SERVER_SIZE(1)`. Writes to unit 0 are carried out and not answered. */
-TARE_MUST_USE tare_status tare_modbus_serve_rtu(tare_loop *loop,
-                                                const tare_modbus_server_config *config,
-                                                tare_serial *line, tare_memory *memory,
-                                                tare_modbus_server **server);
+TARE_MUST_USE tare_status tare_modbus_server_start_rtu(tare_loop *loop,
+                                                       const tare_modbus_server_config *config,
+                                                       tare_serial *line, tare_memory *memory,
+                                                       tare_modbus_server **server);
 
 /** It leaves a serial line open. */
 void tare_modbus_server_stop(tare_modbus_server *server);
@@ -108,7 +108,7 @@ void tare_modbus_server_stop(tare_modbus_server *server);
 typedef struct tare_modbus_server_counters {
     tare_usage connections;
     uint32_t requests, exceptions;
-    uint32_t bad_frames; /**< A wrong CRC, or on TCP a wrong header, which ends the connection. */
+    uint32_t malformed; /**< A wrong CRC, or on TCP a wrong header, which ends the connection. */
 } tare_modbus_server_counters;
 
 /** Live counters. */

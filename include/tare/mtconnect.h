@@ -90,8 +90,8 @@ TARE_MUST_USE tare_status tare_mtconnect_start(tare_loop *loop, const tare_mtcon
 /** After the HTTP server. */
 void tare_mtconnect_stop(tare_mtconnect *agent);
 
-/** For GET on paths that end in `probe`, `current` or `sample`. `agent` points to the pointer that
- * the start fills in. `current` takes `at`, `sample` takes `from` and `count`, and both take
+/** For GET on paths that end in `probe`, `current` or `sample`. Its `user` is the
+ * `tare_mtconnect`. `current` takes `at`, `sample` takes `from` and `count`, and both take
  * `interval` and `heartbeat`. A document that the buffer overtakes on its way is cut off. */
 tare_status tare_mtconnect_serve(const tare_http_event *event, void *agent);
 

@@ -86,21 +86,21 @@ typedef struct tare_ntp_server_config {
     tare_nts_server *nts; /**< Optional. Plain clients are still served. */
 } tare_ntp_server_config;
 
-typedef struct tare_ntp_counters {
+typedef struct tare_ntp_server_counters {
     uint32_t answered, malformed;
     uint32_t refused; /**< With a cookie or a tag that was not good. */
     uint32_t unsent;  /**< Replies that the port did not take. */
-} tare_ntp_counters;
+} tare_ntp_server_counters;
 
 #define TARE_NTP_SERVER_SIZE TARE_TAKE_SIZE(2688)
 
-/** No reply is larger than its request. `config` is copied. Fails as `tare_endpoint_open` does. */
-TARE_MUST_USE tare_status tare_ntp_serve(tare_loop *loop, const tare_ntp_server_config *config,
-                                         const tare_address *address, tare_memory *memory,
-                                         tare_ntp_server **server);
-/** With the real port, if zero was asked for. */
-const tare_address *tare_ntp_server_address(const tare_ntp_server *server);
-const tare_ntp_counters *tare_ntp_server_count(const tare_ntp_server *server);
+/** `*address` gets the real port. No reply is larger than its request. `config` is copied. Fails as
+ * `tare_endpoint_open` does. */
+TARE_MUST_USE tare_status tare_ntp_server_start(tare_loop *loop,
+                                                const tare_ntp_server_config *config,
+                                                tare_address *address, tare_memory *memory,
+                                                tare_ntp_server **server);
+const tare_ntp_server_counters *tare_ntp_server_count(const tare_ntp_server *server);
 void tare_ntp_server_stop(tare_ntp_server *server);
 
 TARE_END_DECLARATIONS

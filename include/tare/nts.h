@@ -17,8 +17,8 @@ TARE_BEGIN_DECLARATIONS
 /** Zero means the default. What the fields point to is not copied. */
 typedef struct tare_nts_client_config {
     tare_slice host;
-    uint16_t port;   /**< Default 4,460. */
-    tare_layer *tls; /**< A TLS client's. */
+    uint16_t port;      /**< Default 4,460. */
+    tare_layer *secure; /**< A TLS client's. */
     tare_dialer_config dialer;
 } tare_nts_client_config;
 
@@ -36,7 +36,7 @@ TARE_MUST_USE tare_status tare_nts_client_start(tare_loop *loop,
 
 /** Zero means the default. */
 typedef struct tare_nts_server_config {
-    tare_layer *tls;      /**< A TLS server's. */
+    tare_layer *secure;   /**< A TLS server's. */
     uint32_t connections; /**< Default 2. Other clients wait. */
     uint32_t timeout_ms;  /**< For a whole connection. Default 5,000. */
     /** The key of the cookies is random, lives only in memory, and is replaced this often. The one
@@ -44,21 +44,21 @@ typedef struct tare_nts_server_config {
     uint32_t rotation_s;
 } tare_nts_server_config;
 
-typedef struct tare_nts_counters {
+typedef struct tare_nts_server_counters {
     tare_usage connections;
     uint32_t granted, failed;
-} tare_nts_counters;
+} tare_nts_server_counters;
 
 #define TARE_NTS_SERVER_SIZE(connections) TARE_TAKE_SIZE(3072 + TARE_DEFAULT(connections, 2) * 1216)
 
-/** Listens for key establishment, and sends clients to the NTP server that names it. `config` is
- * copied. Fails as `tare_listen` does, or with `TARE_ERROR_ENTROPY`. */
-TARE_MUST_USE tare_status tare_nts_serve(tare_loop *loop, const tare_nts_server_config *config,
-                                         const tare_address *address, tare_memory *memory,
-                                         tare_nts_server **server);
-/** With the real port, if zero was asked for. */
-const tare_address *tare_nts_server_address(const tare_nts_server *server);
-const tare_nts_counters *tare_nts_server_count(const tare_nts_server *server);
+/** Listens for key establishment, and sends clients to the NTP server that names it. `*address`
+ * gets the real port. `config` is copied. Fails as `tare_listen` does, or with
+ * `TARE_ERROR_ENTROPY`. */
+TARE_MUST_USE tare_status tare_nts_server_start(tare_loop *loop,
+                                                const tare_nts_server_config *config,
+                                                tare_address *address, tare_memory *memory,
+                                                tare_nts_server **server);
+const tare_nts_server_counters *tare_nts_server_count(const tare_nts_server *server);
 
 /** Wipes its keys. Stop the NTP server first. */
 void tare_nts_server_stop(tare_nts_server *server);

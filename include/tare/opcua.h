@@ -24,7 +24,7 @@ enum { TARE_OPCUA_READ = 1, TARE_OPCUA_WRITE, TARE_OPCUA_CALL };
 
 /** Lasts for the call, as does all that it points to. */
 typedef struct tare_opcua_event {
-    int action;
+    int type;
     const struct tare_opcua_node *node;
     /** For a write one variant, and for a call one for each input. Their types are checked. */
     tare_reader input;

@@ -20,7 +20,7 @@ TARE_BEGIN_DECLARATIONS
 /** Nothing that it points to is copied. */
 typedef struct tare_opcua_security_config {
     /** The server's own, in DER, with its application's URI among the alternative names:
-     * `tare_write_application_certificate` makes one. */
+     * `tare_x509_write_application_certificate` makes one. */
     tare_slice certificate;
     const tare_rsa_key *key;
     /** Clients' own certificates, or their authorities. With no `algorithms`, RSA with SHA-256. */

@@ -49,7 +49,7 @@ tare_status tare_points_describe(const tare_http_event *event, void *site);
 tare_status tare_points_one(const tare_http_event *event, void *site);
 
 /** The least `state_size` of the WebSocket connections. Their `buffer_size` must hold a point. */
-#define TARE_POINTS_SOCKET_STATE (sizeof(tare_points_cursor) + 8)
+#define TARE_POINTS_SOCKET_STATE_SIZE (sizeof(tare_points_cursor) + 8)
 
 /** A WebSocket handler that sends what `events` does, one text message each. An overflow is
  * `{"overflow":true}`. It takes no messages. */

@@ -27,7 +27,7 @@ typedef struct tare_reply {
 
 /** Takes the next line off `*input`, or takes all and gives `TARE_AGAIN`. Fails with
  * `TARE_ERROR_PROTOCOL` if a reply does not begin with a code, or with `TARE_ERROR_LIMIT`. */
-TARE_MUST_USE tare_status tare_reply_read(tare_reply *reply, tare_slice *input);
+TARE_MUST_USE tare_status tare_reply_next(tare_reply *reply, tare_slice *input);
 
 TARE_END_DECLARATIONS
 #endif

@@ -18,12 +18,12 @@ typedef struct tare_smb_client tare_smb_client;
 /** Zero means the default. What it points to is not copied. Text is UTF-8. */
 typedef struct tare_smb_config {
     tare_dialer_config dialer;
-    const char *host;
+    tare_slice host;
     uint16_t port; /**< Default 445. */
     tare_slice share;
-    tare_slice user, password; /**< A user is needed, since a guest cannot sign. */
-    tare_slice domain;         /**< Default none, which is the server's own. */
-    bool needs_encryption;     /**< Refuses a server that can only sign. */
+    tare_slice user_name, password; /**< A user is needed, since a guest cannot sign. */
+    tare_slice domain;              /**< Default none, which is the server's own. */
+    bool needs_encryption;          /**< Refuses a server that can only sign. */
     /** The most that one request moves: 4,096 (the default) to 8 MiB. One is under way at a time.
      */
     uint32_t block_size;
@@ -35,7 +35,7 @@ typedef struct tare_smb_config {
 #define TARE_SMB_NAME_LIMIT 256
 #define TARE_SMB_PATH_LIMIT 1024
 #define TARE_SMB_SIZE(block_size) \
-    TARE_TAKE_SIZE(3024 + 92 * sizeof(void *) + TARE_DEFAULT(block_size, 4096))
+    TARE_TAKE_SIZE(3024 + 93 * sizeof(void *) + TARE_DEFAULT(block_size, 4096))
 
 /** It holds nothing between transfers, so there is nothing to stop. Fails with
  * `TARE_ERROR_ARGUMENT` for text that is missing, too long, not UTF-8 or has a control character.

@@ -17,9 +17,10 @@ typedef struct tare_smtp_client tare_smtp_client;
 /** Zero means the default. What it points to is not copied. */
 typedef struct tare_smtp_config {
     tare_dialer_config dialer;
-    const char *host;
-    uint16_t port;             /**< Default 587, or 465 with `implicit`. */
-    tare_slice user, password; /**< Of up to 255 bytes each. With no user, there is no login. */
+    tare_slice host;
+    uint16_t port; /**< Default 587, or 465 with `implicit`. */
+    tare_slice user_name,
+        password; /**< Of up to 255 bytes each. With no user, there is no login. */
     /** Used whenever the server offers STARTTLS. If that fails, so does the mail. */
     tare_layer *secure;
     bool implicit; /**< TLS from the first byte. */

@@ -87,7 +87,7 @@ enum {
 };
 
 typedef struct tare_snmp_event {
-    uint8_t kind;
+    uint8_t type;
     bool repeated; /**< This set has been answered with `TARE_SNMP_LATER`. */
     uint32_t column;
     tare_snmp_oid index;
@@ -138,18 +138,16 @@ typedef struct tare_snmp_config {
                    2 * TARE_DEFAULT(message_size, 1472))
 size_t tare_snmp_size(const tare_snmp_config *config);
 
-/** Fails as `tare_endpoint_open` does, with `TARE_ERROR_EXISTS` for tables that overlap, and with
- * `TARE_ERROR_ARGUMENT` for one that is not valid, an empty community, or no way to log in. With no
- * `address` it takes no requests, and serves its notifiers alone. */
+/** `*address` gets the real port. Fails as `tare_endpoint_open` does, with `TARE_ERROR_EXISTS` for
+ * tables that overlap, and with `TARE_ERROR_ARGUMENT` for one that is not valid, an empty
+ * community, or no way to log in. With no `address` it takes no requests, and serves its notifiers
+ * alone. */
 TARE_MUST_USE tare_status tare_snmp_start(tare_loop *loop, const tare_snmp_config *config,
-                                          const tare_address *address, tare_memory *memory,
+                                          tare_address *address, tare_memory *memory,
                                           tare_snmp_agent **agent);
 
 /** After its notifiers. */
 void tare_snmp_stop(tare_snmp_agent *agent);
-
-/** With the real port; NULL if it takes no requests. */
-const tare_address *tare_snmp_address(const tare_snmp_agent *agent);
 
 /** Managers read these too, in the snmp group. */
 typedef struct tare_snmp_counters {
@@ -169,7 +167,7 @@ struct tare_snmp_user;
 
 /** Zero means the default. What it points to is not copied, except for `user`. */
 typedef struct tare_snmp_notifier_config {
-    const char *host;
+    tare_slice host;
     uint16_t port;           /**< Default 162. */
     tare_resolver *resolver; /**< With none, `host` is an address. */
     const char *community;

@@ -141,16 +141,16 @@ typedef struct tare_ssh_config {
     uint32_t large_buffers; /**< Otherwise the server has this many. Default 1. */
     uint32_t packet_limit;  /**< And this is their size. Default 35,000. */
     /** How long a large buffer may be held while another waits for it. Default 3,000. */
-    uint32_t stall_ms;
+    uint32_t stall_timeout_ms;
     uint32_t attempts; /**< Refused passwords and keys that end a connection. Default 10. */
     /** For the login, and for each later key exchange. Default 60,000. After a sixth of it, a peer
      * that has not logged in gives way to a newcomer who finds no slot. */
-    uint32_t login_ms;
+    uint32_t login_timeout_ms;
     /** A peer that is silent for this long is asked for a sign of life, and after twice as long it
      * is dropped. Default 60,000. */
-    uint32_t keepalive_ms;
-    uint32_t rekey_bytes;   /**< In either direction. Default and most 2^30. */
-    uint32_t rekey_seconds; /**< Default 3,600. */
+    uint32_t keep_alive_ms;
+    uint32_t rekey_bytes; /**< In either direction. Default and most 2^30. */
+    uint32_t rekey_s;     /**< Default 3,600. */
 } tare_ssh_config;
 
 typedef struct tare_ssh tare_ssh;

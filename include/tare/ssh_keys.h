@@ -15,13 +15,13 @@ TARE_MUST_USE tare_status tare_ssh_key_load(tare_private_key *key, tare_slice fi
                                             tare_span scratch);
 
 /** The file of the Ed25519 key with that seed, in OpenSSH's format and not encrypted. */
-void tare_write_ssh_ed25519_key(tare_writer *writer, const uint8_t seed[TARE_ED25519_SEED_SIZE]);
+void tare_ssh_write_ed25519_key(tare_writer *writer, const uint8_t seed[TARE_ED25519_SEED_SIZE]);
 
 /** The type and the base64, as in `known_hosts`. */
-void tare_write_ssh_public_key(tare_writer *writer, const tare_signing_key *key);
+void tare_ssh_write_public_key(tare_writer *writer, const tare_signing_key *key);
 
 /** `SHA256:` and 43 characters, as a client shows it. */
-void tare_write_ssh_fingerprint(tare_writer *writer, const tare_signing_key *key,
+void tare_ssh_write_fingerprint(tare_writer *writer, const tare_signing_key *key,
                                 const tare_hash_algorithm *sha256);
 
 TARE_END_DECLARATIONS

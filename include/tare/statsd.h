@@ -26,7 +26,7 @@ typedef struct tare_statsd_metric {
  * texts, whatever could part a field or a line becomes `_`. A negative gauge takes two lines, since
  * a sign alone would mean a change. Fails the writer with `TARE_ERROR_ARGUMENT` for a metric that
  * breaks the rules above. */
-void tare_write_statsd(tare_writer *writer, const char *prefix, const tare_statsd_metric *metric);
+void tare_statsd_write(tare_writer *writer, const char *prefix, const tare_statsd_metric *metric);
 
 typedef struct tare_statsd tare_statsd;
 

@@ -25,7 +25,7 @@ typedef struct tare_stored_files_config {
 } tare_stored_files_config;
 
 /** The longest name within a folder. */
-#define TARE_STORED_NAME_SIZE 241
+#define TARE_STORED_NAME_LIMIT 241
 
 #define TARE_STORED_FILES_SIZE(handles, writers, chunk_size)              \
     TARE_TAKE_SIZE(128 + 40 * sizeof(void *) +                            \

@@ -35,7 +35,7 @@ typedef struct tare_syslog_message {
 /** In the text and in values, a control character or a byte that is not UTF-8 becomes `#` and three
  * octal digits, so neither can start a second record. A bad name or number fails the writer with
  * `TARE_ERROR_ARGUMENT`. */
-void tare_write_syslog(tare_writer *writer, const tare_syslog_sender *sender,
+void tare_syslog_write(tare_writer *writer, const tare_syslog_sender *sender,
                        const tare_syslog_message *message);
 
 typedef struct tare_syslog tare_syslog;

@@ -131,7 +131,6 @@ tare_layer *tare_tls_layer(tare_tls *tls);
 /** For another protocol to share. Whoever holds a block must wipe it, and must give it up if its
  * peer stalls while `tare_quota_wanted`. */
 tare_quota *tare_tls_large_buffers(tare_tls *tls);
-tare_quota *tare_tls_workspaces(tare_tls *tls);
 
 /** Aborts the streams that are still closing, and wipes all secrets. Close every stream first. */
 void tare_tls_stop(tare_tls *tls);

@@ -31,14 +31,14 @@ typedef struct tare_image {
 } tare_image;
 
 /** The signed part of a header. */
-void tare_write_image(tare_writer *writer, const tare_image *image);
+void tare_image_write(tare_writer *writer, const tare_image *image);
 
 /** Reads the signed part, and does not check the signature. Fails with `TARE_ERROR_FOREIGN`,
  * `TARE_ERROR_NEWER` or `TARE_ERROR_TRUNCATED`. */
 TARE_MUST_USE tare_status tare_image_parse(tare_slice header, tare_image *image);
 
 /** As in `1.4.2`. */
-void tare_write_image_version(tare_writer *writer, uint64_t version);
+void tare_image_write_version(tare_writer *writer, uint64_t version);
 
 enum { TARE_SLOT_A = 1, TARE_SLOT_B, TARE_SLOT_NEITHER };
 
@@ -128,7 +128,7 @@ TARE_MUST_USE tare_status tare_update_revert(tare_update *update, tare_upload *u
 void tare_update_leave(tare_update *update, tare_upload *upload);
 
 /** A handler for GET, PUT and POST, whose `user` is the `tare_update`. Put a login before it. */
-tare_status tare_http_update(const tare_http_event *event, void *update);
+tare_status tare_update_serve(const tare_http_event *event, void *update);
 
 TARE_END_DECLARATIONS
 #endif

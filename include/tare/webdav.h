@@ -20,8 +20,8 @@ TARE_BEGIN_DECLARATIONS
 typedef struct tare_webdav_config {
     /** Two paths with the same `version`, unless that is zero, count as names of one resource. */
     tare_files *files;
-    uint32_t locks;        /**< Held at once (503). Default 8. */
-    uint32_t lock_seconds; /**< The longest time between refreshes. Default 3,600. */
+    uint32_t locks;          /**< Held at once (503). Default 8. */
+    uint32_t lock_timeout_s; /**< The longest time between refreshes. Default 3,600. */
     /** For all dead properties (507). Each takes its XML, its path and 12 bytes. Default 4,096. */
     uint32_t property_bytes;
     /** Bytes in a decoded URL path (414). Default 256; at most 4,096. */
@@ -56,7 +56,7 @@ TARE_MUST_USE tare_status tare_webdav_start(tare_loop *loop, const tare_webdav_c
 
 /** The handler, for a route of all methods whose path ends in an unnamed asterisk. Its `user` is
  * the `tare_webdav`. */
-tare_status tare_http_webdav(const tare_http_event *event, void *webdav);
+tare_status tare_webdav_serve(const tare_http_event *event, void *webdav);
 
 typedef struct tare_webdav_counters {
     tare_usage locks, property_bytes;
@@ -70,7 +70,7 @@ const tare_webdav_counters *tare_webdav_count(tare_webdav *webdav);
 
 /** The codec by itself: one `D:response` of a multistatus, with the type, length, time, media type
  * and entity tag that `facts` give. `path` is the URL's, not yet encoded. */
-void tare_write_webdav_response(tare_writer *writer, tare_slice path, const tare_file *facts);
+void tare_webdav_write_response(tare_writer *writer, tare_slice path, const tare_file *facts);
 
 TARE_END_DECLARATIONS
 #endif

@@ -27,7 +27,7 @@ typedef struct tare_wireguard_peer {
     /** Its name or address. With none, it has to call first. */
     tare_slice host;
     uint16_t port;
-    uint16_t keepalive_s; /**< Never be silent for longer than this. Zero is off. */
+    uint16_t keep_alive_s; /**< Never be silent for longer than this. Zero is off. */
 } tare_wireguard_peer;
 
 /** Zero means the default. What the fields point to is not copied. */

@@ -37,10 +37,10 @@ TARE_MUST_USE tare_status tare_private_key_load(tare_private_key *key, tare_slic
 TARE_MUST_USE tare_status tare_certificates_order(tare_span list, const tare_signing_key *key);
 
 /** PKCS #8 DER, for the label "PRIVATE KEY". */
-void tare_write_p256_key(tare_writer *writer, const tare_p256_key *key);
+void tare_x509_write_p256_key(tare_writer *writer, const tare_p256_key *key);
 
 /** RFC 7468. `label` is such as "CERTIFICATE" or "CERTIFICATE REQUEST". */
-void tare_write_pem(tare_writer *writer, const char *label, tare_slice der);
+void tare_x509_write_pem(tare_writer *writer, const char *label, tare_slice der);
 
 typedef struct tare_certificate_plan {
     const char *common_name;
@@ -54,14 +54,14 @@ typedef struct tare_certificate_plan {
 
 /** The DER of a self-signed certificate for a TLS server or client. It is no authority, so whoever
  * trusts it trusts these names alone. */
-void tare_write_self_signed(tare_writer *writer, const tare_certificate_plan *plan);
+void tare_x509_write_self_signed(tare_writer *writer, const tare_certificate_plan *plan);
 
 /** The same for an OPC UA application: it has `uri` among its names, and its key may encrypt. */
-void tare_write_application_certificate(tare_writer *writer, const tare_certificate_plan *plan,
-                                        const char *uri);
+void tare_x509_write_application_certificate(tare_writer *writer, const tare_certificate_plan *plan,
+                                             const char *uri);
 
 /** The DER of a signing request (RFC 2986). */
-void tare_write_signing_request(tare_writer *writer, const tare_certificate_plan *plan);
+void tare_x509_write_signing_request(tare_writer *writer, const tare_certificate_plan *plan);
 
 TARE_END_DECLARATIONS
 #endif

@@ -13,7 +13,7 @@ static unsigned code_of(const uint8_t *line, size_t size) {
     return first - 1 < 6 && second < 10 && third < 10 ? first * 100 + second * 10 + third : 0;
 }
 
-tare_status tare_reply_read(tare_reply *reply, tare_slice *input) {
+tare_status tare_reply_next(tare_reply *reply, tare_slice *input) {
     if (!input->size) {
         return TARE_AGAIN;
     }

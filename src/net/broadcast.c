@@ -103,7 +103,7 @@ static bool retire_oldest(tare_broadcast *broadcast) {
 }
 
 static tare_status check(const tare_broadcast *broadcast, const tare_broadcast_message *message) {
-    bool plain = message->name.size <= TARE_BROADCAST_LONGEST_NAME;
+    bool plain = message->name.size <= TARE_BROADCAST_NAME_LIMIT;
     for (size_t i = 0; plain && i < message->name.size; i++) {
         plain = message->name.data[i] >= ' ';
     }

@@ -19,7 +19,7 @@ void tare_dialogue_init(tare_dialogue *self, tare_loop *loop, const tare_dialer_
     tare_dialer_init(&self->dialer, loop, dialer, &self->task);
 }
 
-void tare_dialogue_begin(tare_dialogue *self, const char *host, uint16_t port, tare_layer *layer,
+void tare_dialogue_begin(tare_dialogue *self, tare_slice host, uint16_t port, tare_layer *layer,
                          tare_task *owner) {
     self->face.owner = owner;
     self->outcome = TARE_AGAIN;
@@ -27,7 +27,7 @@ void tare_dialogue_begin(tare_dialogue *self, const char *host, uint16_t port, t
     memset(&self->reply, 0, offsetof(tare_reply, line));
     self->cause[0] = '\0';
     tare_loop_hold_awake(self->loop);
-    tare_dial(&self->dialer, tare_text(host), port, layer);
+    tare_dial(&self->dialer, host, port, layer);
 }
 
 bool tare_dialogue_takes(tare_slice text, size_t limit) {
@@ -167,7 +167,7 @@ static tare_status hear_line(tare_dialogue *self, void (*hear)(tare_dialogue *se
         return status == TARE_AGAIN && sending != TARE_OK ? sending : status;
     }
     size_t size = input.size;
-    status = tare_reply_read(&self->reply, &input);
+    status = tare_reply_next(&self->reply, &input);
     if (status == TARE_OK && self->output.size && self->reply.code < 400) {
         /* It cannot agree to what it has not had. This also bounds the output. */
         status = TARE_ERROR_PROTOCOL;

@@ -31,7 +31,7 @@ void tare_dialogue_init(tare_dialogue *self, tare_loop *loop, const tare_dialer_
                         uint32_t timeout_ms, tare_span output, void (*run)(tare_task *task));
 
 /* `layer` is for TLS from the first byte, or NULL. */
-void tare_dialogue_begin(tare_dialogue *self, const char *host, uint16_t port, tare_layer *layer,
+void tare_dialogue_begin(tare_dialogue *self, tare_slice host, uint16_t port, tare_layer *layer,
                          tare_task *owner);
 
 /* Whether it can be an argument: it has no control character, and at most `limit` bytes. */

@@ -67,7 +67,8 @@ static void forward(tare_task *task) {
     status = status == TARE_OK ? pump_both(self) : status;
     /* Only the timer wakes a connection on which nothing happens. */
     if (status == TARE_AGAIN && !tare_timer_expired(&self->idle)) {
-        tare_timer_set(&self->idle, tare_task_now(task) + TARE_MILLISECONDS(relay->config.idle_ms));
+        tare_timer_set(&self->idle,
+                       tare_task_now(task) + TARE_MILLISECONDS(relay->config.idle_timeout_ms));
         return;
     }
     relay->counters.failed += status != TARE_END;
@@ -105,16 +106,16 @@ static void accept_clients(tare_task *task) {
         tare_loop_hold_awake(relay->loop);
         self->client = client;
         self->sent_all = self->received_all = false;
-        tare_dial(&self->dialer, tare_text(relay->config.host), relay->config.port,
+        tare_dial(&self->dialer, relay->config.host, relay->config.port,
                   relay->config.target_layer);
     }
     relay->counters.connections.refusals += !relay->free && tare_listener_pending(relay->listener);
 }
 
 tare_status tare_relay_start(tare_loop *loop, const tare_relay_config *config,
-                             const tare_address *address, tare_memory *memory, tare_relay **relay) {
+                             tare_address *address, tare_memory *memory, tare_relay **relay) {
     uint32_t count = (uint32_t)TARE_DEFAULT(config->connections, 4);
-    if (!config->host || !config->port || count > UINT16_MAX) {
+    if (!config->host.size || !config->port || count > UINT16_MAX) {
         return TARE_ERROR_ARGUMENT;
     }
     tare_status status = tare_allow_list_check(config->allowed, NULL);
@@ -123,7 +124,7 @@ tare_status tare_relay_start(tare_loop *loop, const tare_relay_config *config,
         return status == TARE_OK ? TARE_ERROR_MEMORY : status;
     }
     *self = (tare_relay){.config = *config, .counters.connections.limit = count, .loop = loop};
-    self->config.idle_ms = (uint32_t)TARE_DEFAULT(config->idle_ms, 600000);
+    self->config.idle_timeout_ms = (uint32_t)TARE_DEFAULT(config->idle_timeout_ms, 600000);
     tare_task_init(&self->task, tare_loop_scheduler(loop), accept_clients);
     for (connection *each = self->connections; each < self->connections + count; each++) {
         *each = (connection){.relay = self, .next_free = self->free};
@@ -133,6 +134,7 @@ tare_status tare_relay_start(tare_loop *loop, const tare_relay_config *config,
         tare_dialer_init(&each->dialer, loop, &config->dialer, &each->task);
     }
     if ((status = tare_listen(loop, address, &self->task, &self->listener)) == TARE_OK) {
+        *address = self->listener->address;
         *relay = self;
     }
     return status;
@@ -146,10 +148,6 @@ void tare_relay_stop(tare_relay *relay) {
     }
     tare_listener_close(relay->listener);
     tare_task_cancel(&relay->task);
-}
-
-const tare_address *tare_relay_address(const tare_relay *relay) {
-    return &relay->listener->address;
 }
 
 const tare_relay_counters *tare_relay_count(const tare_relay *relay) {

@@ -92,7 +92,7 @@ TEST(what_zlib_writes_is_read_at_any_split) {
 
 static tare_slice pack(tare_slice text, unsigned bits, size_t room, bool forgetful) {
     tare_deflater deflater;
-    void *memory = malloc(TARE_DEFLATER_MEMORY(bits));
+    void *memory = malloc(TARE_DEFLATER_SIZE(bits));
     tare_deflater_init(&deflater, memory, bits);
     size_t size = 0;
     for (size_t turn = 0; turn == 0 || text.size; turn++) {

@@ -20,12 +20,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     memcpy(text, data, input.size);
     tare_syslog_parameter parameter = {"a", size & 1 ? text : "b", input};
     tare_writer line = tare_writer_of(bytes, sizeof bytes);
-    tare_write_syslog(&line, &(tare_syslog_sender){.host = size & 2 ? text : NULL},
+    tare_syslog_write(&line, &(tare_syslog_sender){.host = size & 2 ? text : NULL},
                       &(tare_syslog_message){6, NULL, input, &parameter, 1, (int64_t)size << 46});
     require((line.status == TARE_OK || size & 3) && (line.status || count(&line, 0, 31) == 0));
 
     line = tare_writer_of(bytes, sizeof bytes);
-    tare_write_statsd(
+    tare_statsd_write(
         &line, text, &(tare_statsd_metric){text, TARE_STATSD_SET, tare_value_text(input), 0, text});
     require(!*text || (!line.status && count(&line, 0, ' ') == 0 && count(&line, '|', '|') == 2));
     return 0;

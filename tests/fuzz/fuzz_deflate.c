@@ -21,7 +21,7 @@ static tare_status unpack(tare_slice input, size_t step, uint32_t *crc) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static uint8_t memory[TARE_DEFLATER_MEMORY(9)], bytes[8192];
+    static uint8_t memory[TARE_DEFLATER_SIZE(9)], bytes[8192];
     tare_slice input = tare_slice_first(tare_slice_of(data, size), 4096);
     uint32_t whole, split;
     require(unpack(input, SIZE_MAX, &whole) == unpack(input, 1 + size % 5, &split) &&

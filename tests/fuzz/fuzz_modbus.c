@@ -94,8 +94,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                                                          &polling.client)) == TARE_OK);
         require(tare_modbus_poller_start(loop, &polling, &memory, &poller) == TARE_OK);
     } else {
-        require((mode & 2 ? tare_modbus_serve_rtu(loop, &served, &taps[0].line, &memory, &server)
-                          : tare_modbus_serve_tcp(loop, &served, &address, &memory, &server)) ==
+        require((mode & 2
+                     ? tare_modbus_server_start_rtu(loop, &served, &taps[0].line, &memory, &server)
+                     : tare_modbus_server_start_tcp(loop, &served, &address, &memory, &server)) ==
                 TARE_OK);
         require(mode & 2 || tare_connect(other, &address, &peer, &stream) == TARE_OK);
     }

@@ -31,9 +31,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tare_task idle;
     one_peer caller = {0};
     tare_task_init(&idle, tare_loop_scheduler(far), tare_task_cancel);
-    require(!tare_nts_serve(loop, &(tare_nts_server_config){.tls = &layer}, &own, &memory,
-                            &config.nts));
-    require(!tare_ntp_serve(loop, &config, &own, &memory, &server));
+    require(!tare_nts_server_start(loop, &(tare_nts_server_config){.secure = &layer}, &own, &memory,
+                                   &config.nts));
+    require(!tare_ntp_server_start(loop, &config, &own, &memory, &server));
     require(!tare_endpoint_open(far, &other, &idle, &peer));
     require(!tare_endpoint_send(peer, &datagram));
     one_peer_send(&caller, sim, 123, tare_slice_of(data, size));

@@ -8,7 +8,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tare_reader input = tare_reader_of(tare_slice_of(data, size));
     uint8_t options = tare_read_u8(&input);
-    tare_snmp_notifier_config config = {.host = "10.0.0.2",
+    tare_snmp_notifier_config config = {.host = TARE_TEXT("10.0.0.2"),
                                         .community = options & 2 ? NULL : "c",
                                         .user = options & 2 ? &site_user : NULL,
                                         .informs = true};

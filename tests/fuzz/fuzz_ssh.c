@@ -15,7 +15,7 @@ static void as_key_files(tare_slice input) {
         require(option.data >= input.data && option.data + option.size <= input.data + input.size);
     }
     tare_writer file = tare_writer_of(text, sizeof text);
-    tare_write_pem(&file, "OPENSSH PRIVATE KEY", input);
+    tare_x509_write_pem(&file, "OPENSSH PRIVATE KEY", input);
     if (tare_ssh_key_load(&key, tare_written(&file), tare_span_of(scratch, 2 * file.size)) ==
         TARE_OK) {
         require(key.key.public_key.size >= 32);

@@ -17,15 +17,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (kind <= TARE_FTP_NAMES) {
         tare_ftp_client *client;
         tare_ftp_request request = {(uint8_t)kind, TARE_TEXT("a"), size % 4, TARE_TEXT("1/4")};
-        require(!tare_ftp_start(loop, &(tare_ftp_config){.host = SCRIPTED_HOST}, &script.memory,
-                                &client));
+        require(!tare_ftp_start(loop, &(tare_ftp_config){.host = TARE_TEXT(SCRIPTED_HOST)},
+                                &script.memory, &client));
         require(!tare_ftp_open(client, &request, owner, &user.stream));
     } else if (kind < 7) {
         static const tare_slice to[] = {{(const uint8_t *)"a@b", 3}, {(const uint8_t *)"c@d", 3}};
         tare_smtp_client *client;
-        tare_smtp_config config = {.host = SCRIPTED_HOST,
+        tare_smtp_config config = {.host = TARE_TEXT(SCRIPTED_HOST),
                                    .port = SCRIPTED_PORT,
-                                   .user = tare_text(kind == 6 ? "ada" : NULL),
+                                   .user_name = tare_text(kind == 6 ? "ada" : NULL),
                                    .allow_plain = true};
         tare_mail mail = {to[0], to, 2, content, kind == 6};
         require(!tare_smtp_start(loop, &config, &script.memory, &client));
@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         }
     } else {
         tare_dnc *sender;
-        tare_dnc_config config = {.host = SCRIPTED_HOST,
+        tare_dnc_config config = {.host = TARE_TEXT(SCRIPTED_HOST),
                                   .port = SCRIPTED_PORT,
                                   .line_end = size % 4,
                                   .trailer = size % 5,

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tare_http_server *server;
     one_peer peer;
     require(tare_update_start(tare_sim_loop(sim, 0), &config, &memory, &update) == TARE_OK);
-    tare_http_route route = {NULL, NULL, tare_http_update, update};
+    tare_http_route route = {NULL, NULL, tare_update_serve, update};
     tare_http_config http = {.routes = &route,
                              .route_count = 1,
                              .connections = 1,

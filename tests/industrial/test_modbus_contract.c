@@ -11,19 +11,20 @@ static int deferred;
 /* Every write takes a second call. */
 static int handle(tare_modbus_event *event, void *user) {
     deferred -= event->repeated;
-    if (event->action == TARE_MODBUS_WRITE && !event->repeated) {
+    if (event->type == TARE_MODBUS_WRITE && !event->repeated) {
         deferred++;
         tare_task_wake(event->task);
         return TARE_MODBUS_LATER;
     }
-    return event->action == TARE_MODBUS_GIVE_UP ? 0 : tare_modbus_serve_arrays(event, user);
+    return event->type == TARE_MODBUS_GIVE_UP ? 0 : tare_modbus_serve_arrays(event, user);
 }
 
 static tare_layer *start(world *place, bool scarce) {
     tare_modbus_server_config config = {
         .device = {handle, .user = &arrays}, .unit = 1, .connections = scarce ? 1 : 0};
     tare_address address = tare_sim_address(0, CONTRACT_PORT);
-    assert_ok(tare_modbus_serve_tcp(place->loop, &config, &address, &place->memory, &server));
+    assert_ok(
+        tare_modbus_server_start_tcp(place->loop, &config, &address, &place->memory, &server));
     return NULL;
 }
 

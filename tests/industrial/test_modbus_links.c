@@ -33,7 +33,7 @@ static int handle(tare_modbus_event *event, void *user) {
     unit *self = &units[event->unit ? event->unit - 1 : (unit *)user - units];
     tare_modbus_arrays arrays = {self->coils, NULL, self->holding, NULL, 32, 0, REGISTERS, 0, true};
     tare_time now = tare_task_now(event->task);
-    if (event->action == TARE_MODBUS_GIVE_UP) {
+    if (event->type == TARE_MODBUS_GIVE_UP) {
         tare_timer_set(&self->timer, TARE_NEVER);
         return 0;
     }
@@ -72,7 +72,8 @@ static void serve_tcp(uint32_t connections) {
     tare_modbus_server_config config = {.device = {handle, .user = units},
                                         .connections = connections};
     tare_address address = tare_sim_address(0, TARE_MODBUS_PORT);
-    assert_ok(tare_modbus_serve_tcp(place.loop, &config, &address, &place.memory, &units->server));
+    assert_ok(
+        tare_modbus_server_start_tcp(place.loop, &config, &address, &place.memory, &units->server));
 }
 
 static void dial_tcp(void) {
@@ -85,8 +86,8 @@ static void serve_rtu(size_t index, tare_modbus_line_config line) {
     tare_modbus_server_config config = {
         {handle, self, {"a", "b", "c"}}, (uint8_t)(index + 1), .line = line};
     tare_sim_tap_open(&self->tap, &bus, place.loop);
-    assert_ok(
-        tare_modbus_serve_rtu(place.loop, &config, &self->tap.line, &place.memory, &self->server));
+    assert_ok(tare_modbus_server_start_rtu(place.loop, &config, &self->tap.line, &place.memory,
+                                           &self->server));
 }
 
 static void begin_rtu(tare_sim_bus faults, tare_modbus_line_config line, size_t count) {
@@ -213,7 +214,7 @@ TEST(every_function_crosses_every_kind_of_line) {
         for (size_t i = 0; i < UNITS; i++) {
             assert_int_equal(units[i].holding[500], 0x1234);
             assert_int_equal(tare_modbus_server_count(units[i].server)->requests, 11);
-            assert_int_equal(tare_modbus_server_count(units[i].server)->bad_frames, 0);
+            assert_int_equal(tare_modbus_server_count(units[i].server)->malformed, 0);
         }
         assert_int_equal(bus.collisions + tare_modbus_client_count(client)->stale, 0);
         world_end(&place);
@@ -223,7 +224,7 @@ TEST(every_function_crosses_every_kind_of_line) {
 TEST(stripping_is_optional_and_the_crc_is_still_checked) {
     begin_rtu((tare_sim_bus){.leading_zero = true}, (tare_modbus_line_config){0}, 1);
     assert_status(read_one(1, 0), TARE_ERROR_TIMEOUT);
-    assert_int_equal(tare_modbus_server_count(units->server)->bad_frames, 1);
+    assert_int_equal(tare_modbus_server_count(units->server)->malformed, 1);
     world_end(&place);
     for (int faulty = 0; faulty < 2; faulty++) {
         size_t results[2] = {0};
@@ -462,7 +463,8 @@ TEST(writes_pass_through_a_gateway) {
     tare_modbus_map map = {points, mappings, 3, false};
     tare_modbus_server_config config = {.device = {tare_modbus_serve_points, .user = &map}};
     assert_ok(tare_modbus_map_check(mappings, 3, &culprit));
-    assert_ok(tare_modbus_serve_tcp(place.client_loop, &config, &address, &place.memory, &front));
+    assert_ok(
+        tare_modbus_server_start_tcp(place.client_loop, &config, &address, &place.memory, &front));
     assert_ok(tare_modbus_client_start_tcp(
         place.loop, &(tare_modbus_client_config){.host = TARE_TEXT("10.0.0.2")}, &place.memory,
         &client));

@@ -168,9 +168,9 @@ static void write_own(bool request, void *workspace) {
     tare_certificate_plan plan = {
         "Pump 7",  "pump.test, 10.0.0.7,::1", time(NULL) - 60, 4102444800, key(), &tare_sha256,
         workspace, tare_loop_random(loop)};
-    (request ? tare_write_signing_request : tare_write_self_signed)(&der, &plan);
+    (request ? tare_x509_write_signing_request : tare_x509_write_self_signed)(&der, &plan);
     require(der.status);
-    tare_write_pem(&pem, request ? "CERTIFICATE REQUEST" : "CERTIFICATE", tare_written(&der));
+    tare_x509_write_pem(&pem, request ? "CERTIFICATE REQUEST" : "CERTIFICATE", tare_written(&der));
     fwrite(pem.data, 1, pem.size, stdout);
 }
 

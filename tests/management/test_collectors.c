@@ -29,7 +29,7 @@ TEST(syslog_lines) {
                                     {"b@1", "c", TARE_TEXT("\"]\\\n")}};
     tare_syslog_message message = {5,    "ID47", TARE_TEXT("\0]\xff\xc2\x85\xc3\xa9\r"),
                                    data, 3,      1065910455003000};
-    tare_write_syslog(fresh(), &sender, &message);
+    tare_syslog_write(fresh(), &sender, &message);
     assert_text(tare_written(&out),
                 "<165>1 2003-10-11T22:14:15.003000Z mymachine.example.com evntslog - ID47 "
                 "[exampleSDID@32473 iut=\"3\" eventID=\"1011\"][b@1 c=\"\\\"\\]\\\\#012\"] "
@@ -38,17 +38,17 @@ TEST(syslog_lines) {
         "a b", "a\n", "a=", "a]", "", NULL, "123456789012345678901234567890123"};
     for (size_t i = 0; i < COUNT(names); i++) {
         data[0].name = names[i];
-        tare_write_syslog(fresh(), &sender, &message);
+        tare_syslog_write(fresh(), &sender, &message);
         assert_status(out.status, TARE_ERROR_ARGUMENT);
     }
 }
 
 TEST(statsd_lines) {
-    tare_write_statsd(
+    tare_statsd_write(
         fresh(), "p|",
         &(tare_statsd_metric){"a:1\nb", TARE_STATSD_TIMER, tare_value_f32(0.1F), 5, "k:v|c\n,x"});
     assert_text(tare_written(&out), "p_.a_1_b:0.1|ms|@0.005|#k:v_c_,x");
-    tare_write_statsd(fresh(), NULL, &(tare_statsd_metric){"a", .value = tare_value_f64(-0.0)});
+    tare_statsd_write(fresh(), NULL, &(tare_statsd_metric){"a", .value = tare_value_f64(-0.0)});
     assert_text(tare_written(&out), "a:0|g");
     const tare_statsd_metric bad[] = {{"a", .value = tare_value_f64(NAN)},
                                       {"a", .value = tare_value_f32(INFINITY)},
@@ -56,7 +56,7 @@ TEST(statsd_lines) {
                                       {"a", .value = tare_value_integer(1), .per_thousand = 5},
                                       {"", .value = tare_value_integer(1)}};
     for (size_t i = 0; i < COUNT(bad); i++) {
-        tare_write_statsd(fresh(), NULL, &bad[i]);
+        tare_statsd_write(fresh(), NULL, &bad[i]);
         assert_status(out.status, TARE_ERROR_ARGUMENT);
     }
 }

@@ -13,7 +13,7 @@ static tare_layer *start(world *place, bool scarce) {
     tare_dns_server_config config = {
         .zone = {.records = &record, .count = 1}, .connections = 8, .reply_size = scarce ? 512 : 0};
     tare_address address = tare_sim_address(0, CONTRACT_PORT);
-    assert_ok(tare_dns_serve(place->loop, &config, &address, &place->memory, &server));
+    assert_ok(tare_dns_server_start(place->loop, &config, &address, &place->memory, &server));
     return NULL;
 }
 

@@ -171,10 +171,11 @@ static void begin_secure(const char *client_protocol) {
     pair_start(&place);
     tare_address key_address = tare_sim_address(0, 4460), address = tare_sim_address(0, 1230);
     tare_nts_server_config config = {tare_tls_layer(pair.server), .rotation_s = 3600};
-    assert_ok(tare_nts_serve(place.loop, &config, &key_address, &place.memory, &keys));
-    assert_ok(tare_ntp_serve(place.loop, &(tare_ntp_server_config){.stratum = 3, .nts = keys},
-                             &address, &place.memory, &server));
-    tare_nts_client_config own = {TARE_TEXT("device.test"), .tls = tare_tls_layer(pair.client)};
+    assert_ok(tare_nts_server_start(place.loop, &config, &key_address, &place.memory, &keys));
+    assert_ok(tare_ntp_server_start(place.loop,
+                                    &(tare_ntp_server_config){.stratum = 3, .nts = keys}, &address,
+                                    &place.memory, &server));
+    tare_nts_client_config own = {TARE_TEXT("device.test"), .secure = tare_tls_layer(pair.client)};
     assert_ok(
         tare_resolver_start(&(tare_resolver_config){.hosts = TARE_TEXT("10.0.0.1 device.test")},
                             &place.memory, &own.dialer.resolver));

@@ -19,9 +19,9 @@ static tare_layer *start(world *place, bool scarce) {
     pair_start(place);
     tare_nts_server_config config = {tare_tls_layer(pair.server), scarce ? 1 : 4,
                                      .timeout_ms = 60000};
-    assert_ok(tare_nts_serve(place->loop, &config, &address, &place->memory, &server));
-    assert_ok(tare_ntp_serve(place->loop, &(tare_ntp_server_config){.nts = server}, &ntp,
-                             &place->memory, &time_server));
+    assert_ok(tare_nts_server_start(place->loop, &config, &address, &place->memory, &server));
+    assert_ok(tare_ntp_server_start(place->loop, &(tare_ntp_server_config){.nts = server}, &ntp,
+                                    &place->memory, &time_server));
     return tare_tls_layer(pair.client);
 }
 

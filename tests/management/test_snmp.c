@@ -212,7 +212,7 @@ TEST(what_is_cut_nested_or_unknown_gets_no_reply_and_is_counted) {
 
 TEST(an_inform_is_repeated_until_it_is_confirmed) {
     tare_snmp_notifier_config config = {
-        .host = "10.0.0.2", .community = community, .informs = true, .tries = 3};
+        .host = TARE_TEXT("10.0.0.2"), .community = community, .informs = true, .tries = 3};
     tare_snmp_notifier *notifier;
     assert_ok(tare_snmp_notifier_start(site.agent, &config, &site.memory, &notifier));
     assert_ok(tare_snmp_notify(notifier, ODD(0, 1), NULL, 0, NULL));
@@ -236,7 +236,8 @@ TEST(an_inform_is_repeated_until_it_is_confirmed) {
 }
 
 TEST(a_version_1_trap_splits_its_kind) {
-    tare_snmp_notifier_config config = {.host = "10.0.0.2", .community = "c", .version_1 = true};
+    tare_snmp_notifier_config config = {
+        .host = TARE_TEXT("10.0.0.2"), .community = "c", .version_1 = true};
     tare_snmp_notifier *notifier;
     assert_ok(tare_snmp_notifier_start(site.agent, &config, &site.memory, &notifier));
     assert_ok(tare_snmp_notify(notifier, NAME(1, 3, 6, 1, 4, 1, 9, 0, 200), NULL, 0, NULL));

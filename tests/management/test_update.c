@@ -32,7 +32,7 @@ static void make_image(image *made, uint64_t major, uint32_t size, const char *p
     made->whole = tare_slice_of(made->bytes, TARE_IMAGE_HEADER_SIZE + size);
     made->content = tare_slice_after(made->whole, TARE_IMAGE_HEADER_SIZE);
     assert_ok(tare_hash_compute(&tare_sha256, made->content, facts.digest));
-    tare_write_image(&header, &facts);
+    tare_image_write(&header, &facts);
     assert_ok(tare_sign(&key.key, workspace, NULL,
                         &(tare_signed_message){.bytes = tare_written(&header)},
                         made->bytes + header.size));

@@ -133,11 +133,11 @@ int main(void) {
         cmocka_unit_test(a_stranger_and_a_dead_target_give_a_reset),
     };
     tare_slice text = TARE_TEXT("There, and back again.");
-    config = (tare_relay_config){.host = "10.0.0.1",
+    config = (tare_relay_config){.host = TARE_TEXT("10.0.0.1"),
                                  .port = TARGET_PORT,
                                  .allowed = "10.0.0.0/24",
                                  .connections = 6,
-                                 .idle_ms = 200000};
+                                 .idle_timeout_ms = 200000};
     int failures = contract_run(&(contract){start, at_rest, stop, text, text, NULL, 0});
     return failures + cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -120,7 +120,7 @@ TEST(the_key_names_its_issuer_audience_identifier_and_leeway) {
     key.id = "a";
     key.issuer = "us";
     key.audience = "plant";
-    key.leeway = 5;
+    key.leeway_s = 5;
     for (size_t i = 0; i < COUNT(rows); i++) {
         snprintf(claims, sizeof claims, "{\"exp\":96,\"nbf\":105,%s}", rows[i].rest);
         assert_status(verify(&key, make_token(rows[i].header, claims, SECRET, NULL), 100),

@@ -373,12 +373,12 @@ TEST(a_borrower_shares_memory_and_gives_it_up_to_any_other_user) {
     pass(100);
     tare_lease outsider;
     tare_lease_init(&outsider, NULL);
-    assert_null(tare_lease_take(&outsider, tare_tls_workspaces(lender)));
+    assert_null(tare_lease_take(&outsider, lender->workspaces));
     pass(1600);
     assert_non_null(outsider.block);
     client_ask(dial(0), "ping");
     assert_string_equal(clients[0].text, "");
-    tare_lease_end(&outsider, tare_tls_workspaces(lender));
+    tare_lease_end(&outsider, lender->workspaces);
     pass(100);
     assert_string_equal(clients[0].text, "ping");
 }

@@ -159,7 +159,7 @@ TEST(fifteen_seconds_of_silence_bring_a_handshake_with_a_restarted_peer) {
 
 TEST(a_persistent_keepalive_calls_first_and_never_gives_up) {
     assert_true(rig_prepare(3));
-    DEVICE->peers[0].keepalive_s = 25;
+    DEVICE->peers[0].keep_alive_s = 25;
     start_all();
     pass(110);
     assert_int_equal(DEVICE->keepalives, 5);
@@ -386,9 +386,9 @@ TEST(a_name_is_looked_up_again_after_the_attempts_fail) {
     assert_ok(tare_resolver_start(&(tare_resolver_config){.hosts = tare_text(hosts)}, &memory,
                                   &DEVICE->config.resolver));
     DEVICE->peers[0].host = TARE_TEXT("hub.example");
-    DEVICE->peers[0].keepalive_s = 25;
+    DEVICE->peers[0].keep_alive_s = 25;
     DEVICE->peers[1].host = TARE_TEXT("nobody.example");
-    DEVICE->peers[1].keepalive_s = 25;
+    DEVICE->peers[1].keep_alive_s = 25;
     start_all();
     pass(50);
     assert_false(arrives(0, 1));

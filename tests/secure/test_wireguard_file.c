@@ -38,7 +38,7 @@ TEST(a_file_is_read_however_it_was_saved) {
     assert_true(file.config.peers[0].allowed_count == 0 &&
                 file.config.peers[0].preshared_key[0] == 0);
     assert_true(peer->public_key[0] == 2 && peer->preshared_key[31] == 1 &&
-                peer->keepalive_s == 25);
+                peer->keep_alive_s == 25);
     assert_true(peer->allowed_count == 3 && peer->allowed[1].bits == 32 &&
                 peer->allowed[2].bits == 0);
     assert_text(peer->host, "[2001:db8::1]");

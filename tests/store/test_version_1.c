@@ -219,7 +219,7 @@ static const char *path_of(const char *folder, size_t sample) {
 
 static void write_samples(const char *folder) {
     for (size_t i = 0; i < COUNT(samples); i++) {
-        static uint8_t memory[TARE_DEFLATER_MEMORY(15)];
+        static uint8_t memory[TARE_DEFLATER_SIZE(15)];
         open_device(samples[i].in_file, 0);
         samples[i].write();
         tare_slice content = close_device();

@@ -24,7 +24,7 @@ static inline uint8_t site_byte(size_t index) {
 }
 
 static inline uint8_t site_slow(const tare_coap_request *request, tare_coap_reply *reply) {
-    site.runs += !request->again;
+    site.runs += !request->repeated;
     site.cancels += request->cancelled;
     site.waiting = site.ready || request->cancelled ? NULL : request->task;
     tare_write_text(&reply->body, "done");
@@ -74,10 +74,10 @@ static inline tare_status site_prepare(tare_loop *loop, tare_memory *memory,
                                                       .writable = i + 1 < SITE_POINTS};
     }
     site.routes[0] =
-        (tare_coap_route){.path = "/slow", .handle = site_slow, .attributes = ";rt=\"a bc\""};
-    site.routes[1] = (tare_coap_route){.path = "/echo", .handle = site_echo};
-    site.routes[2] = (tare_coap_route){.path = "/long", .handle = site_long};
-    site.routes[3] = (tare_coap_route){.path = "/sink", .handle = site_sink, .streams = true};
+        (tare_coap_route){.path = "/slow", .handler = site_slow, .attributes = ";rt=\"a bc\""};
+    site.routes[1] = (tare_coap_route){.path = "/echo", .handler = site_echo};
+    site.routes[2] = (tare_coap_route){.path = "/long", .handler = site_long};
+    site.routes[3] = (tare_coap_route){.path = "/sink", .handler = site_sink, .streams = true};
     site.binding.writes = true;
     site.routes[4] = tare_coap_points_route(&site.binding);
     config->routes = site.routes;

@@ -176,7 +176,7 @@ tare_http_config *site_reset(void) {
                                   .middleware = middleware,
                                   .middleware_count = 3,
                                   .kept = {"X-Key, X-Sum", "login"}},
-                       .cors = {.origins = "https://a.test, https://b.test", .max_age = 600}};
+                       .cors = {.origins = "https://a.test, https://b.test", .max_age_s = 600}};
     site.files.files = tare_rom_files(&site.rom, entries);
     return &site.config;
 }

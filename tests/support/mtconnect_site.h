@@ -22,7 +22,7 @@ static void site_start(tare_loop *loop, tare_memory *memory, tare_address addres
                                                         {.name = "a<b", .type = TARE_TYPE_TEXT},
                                                         {.name = "jam", .type = TARE_TYPE_BOOL}};
     static const tare_mtconnect_component controller = {"Controller", NULL};
-    static const tare_http_route route = {"GET", NULL, tare_mtconnect_serve, &agent};
+    static tare_http_route route = {"GET", NULL, tare_mtconnect_serve, NULL};
     static tare_mtconnect_item items[ITEMS] = {
         {.point = HEAT},
         {.point = MODE, .states = "ready,ACTIVE", .component = 1},
@@ -47,6 +47,7 @@ static void site_start(tare_loop *loop, tare_memory *memory, tare_address addres
         tare_http_listen_at(server, &address, NULL)) {
         abort();
     }
+    route.user = agent;
 }
 
 static void site_stop(void) {

@@ -33,7 +33,7 @@ static int serve_odd(tare_snmp_event *event, void *user) {
     static const uint8_t filler[2000] = {0};
     uint32_t row = tare_snmp_row(event, sizeof filler);
     (void)user;
-    if (event->kind == TARE_SNMP_NEXT_ROW) {
+    if (event->type == TARE_SNMP_NEXT_ROW) {
         int result = tare_snmp_next_numbered(event, sizeof filler);
         event->next[0] = event->column == 4 ? 1 : event->next[0];
         return result;

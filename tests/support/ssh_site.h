@@ -106,7 +106,7 @@ static inline void site_prepare(ssh_site *site, tare_sim *sim, tare_memory *memo
     shell.user = site;
     tare_ed25519_key_init(&site->key, (const uint8_t[32]){1});
     tare_writer line = tare_writer_of(site->authorized, sizeof site->authorized);
-    tare_write_ssh_public_key(&line, &site->key.key);
+    tare_ssh_write_public_key(&line, &site->key.key);
     tare_pool_init(&site->pool, tare_memory_take(memory, TARE_TAKE_SIZE(8192)), 8192, 1);
     SITE_MUST(tare_quota_init(&site->large, &site->pool, 0, 0) == TARE_OK);
     SITE_MUST(tare_login_start(loop, &(tare_login_config){.users = &admin, .user_count = 1}, memory,

@@ -21,9 +21,10 @@ void pair_prepare(world *place) {
     if (!der.size) {
         der = tare_writer_of(bytes, sizeof bytes);
         must(tare_p256_key_init(&key, scalar));
-        tare_write_self_signed(&der, &(tare_certificate_plan){
-                                         "device", "device.test", 1577836800, 2208988800, &key.key,
-                                         &tare_sha256, workspace, tare_loop_random(place->loop)});
+        tare_x509_write_self_signed(&der, &(tare_certificate_plan){"device", "device.test",
+                                                                   1577836800, 2208988800, &key.key,
+                                                                   &tare_sha256, workspace,
+                                                                   tare_loop_random(place->loop)});
         must(der.status);
     }
     tare_sim_network(place->sim)->wall_clock = 1800000000000000;

@@ -38,7 +38,7 @@ static inline bool webdav_site_start(webdav_site *site, tare_loop *loop, tare_bl
     if (tare_webdav_start(loop, &site->config, memory, &webdav)) {
         return false;
     }
-    site->route = (tare_http_route){NULL, "/dav/*", tare_http_webdav, webdav};
+    site->route = (tare_http_route){NULL, "/dav/*", tare_webdav_serve, webdav};
     tare_http_config http = {.routes = &site->route,
                              .route_count = 1,
                              .kept = {TARE_WEBDAV_HEADERS ", X-User", NULL},

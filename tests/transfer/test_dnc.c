@@ -29,7 +29,7 @@ static tare_dnc *sender;
 
 static tare_status feed(tare_dnc_config config, const char *replies, const char *program,
                         bool works) {
-    config.host = SCRIPTED_HOST;
+    config.host = TARE_TEXT(SCRIPTED_HOST);
     config.port = SCRIPTED_PORT;
     tare_loop *loop = script_start(1, tare_text(replies), TARE_TEXT(""));
     assert_ok(tare_dnc_start(loop, &config, &script.memory, &sender));

@@ -12,8 +12,9 @@ static tare_ftp_transfer agreed;
 static uint64_t seed;
 
 static tare_status transfer(tare_ftp_request request, tare_slice replies, const char *download) {
-    tare_ftp_config config = {
-        .host = SCRIPTED_HOST, .user = TARE_TEXT("ada"), .password = TARE_TEXT("secret")};
+    tare_ftp_config config = {.host = TARE_TEXT(SCRIPTED_HOST),
+                              .user_name = TARE_TEXT("ada"),
+                              .password = TARE_TEXT("secret")};
     tare_loop *loop = script_start(seed, replies, tare_text(download));
     bool storing = request.action == TARE_FTP_STORE || request.action == TARE_FTP_CONTINUE;
     request.path = TARE_TEXT("a b");

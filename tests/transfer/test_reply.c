@@ -7,7 +7,7 @@ static tare_status summarise(tare_slice text, size_t piece, char *summary) {
     for (*summary = '\0'; text.size; text = tare_slice_after(text, piece)) {
         tare_slice input = tare_slice_first(text, piece);
         tare_status status;
-        while ((status = tare_reply_read(&reply, &input)) == TARE_OK) {
+        while ((status = tare_reply_next(&reply, &input)) == TARE_OK) {
             summary += sprintf(summary, "%u,%d,%.*s;", reply.code, reply.more,
                                (int)tare_slice_first(reply.text, 20).size, reply.text.data);
         }

@@ -20,8 +20,10 @@ static tare_status refuse_to_wrap(tare_layer *layer, tare_stream *below, tare_sl
 static int set_up(void **state) {
     static tare_layer layer = {refuse_to_wrap, NULL};
     (void)state;
-    config = (tare_smtp_config){
-        .host = SCRIPTED_HOST, .port = SCRIPTED_PORT, .secure = &layer, .allow_plain = true};
+    config = (tare_smtp_config){.host = TARE_TEXT(SCRIPTED_HOST),
+                                .port = SCRIPTED_PORT,
+                                .secure = &layer,
+                                .allow_plain = true};
     seed = 0;
     return 0;
 }
@@ -36,7 +38,7 @@ static tare_status send_mail(tare_slice replies, const char *text) {
 }
 
 TEST(login_is_used_where_plain_is_not_offered_and_lines_end_in_crlf) {
-    config.user = TARE_TEXT("ada");
+    config.user_name = TARE_TEXT("ada");
     config.password = TARE_TEXT("secret");
     for (seed = 0; seed < 48; seed++) {
         assert_status(

@@ -151,7 +151,7 @@ TEST(the_cookie_is_found_among_six_kilobytes_of_others) {
 
 TEST(sessions_end_when_idle_old_or_displaced) {
     site.auth_config.sessions = 2;
-    site.auth_config.lifetime_seconds = 4000;
+    site.auth_config.lifetime_s = 4000;
     start();
     header ada = log_in("user=ada&password=ada-password");
     header first = log_in("user=vic&password=vic-password");

@@ -200,7 +200,7 @@ TEST(the_examples_of_rfc_7692_are_read) {
 }
 
 TEST(a_compression_bomb_stops_at_the_limit) {
-    static uint8_t zeros[1 << 20], frame[1 << 16] = {0xc2, 0xfe}, memory[TARE_DEFLATER_MEMORY(10)];
+    static uint8_t zeros[1 << 20], frame[1 << 16] = {0xc2, 0xfe}, memory[TARE_DEFLATER_SIZE(10)];
     tare_deflater deflater;
     tare_writer packed = tare_writer_of(frame + 8, sizeof frame - 8);
     tare_slice input = tare_slice_of(zeros, sizeof zeros);

@@ -80,7 +80,7 @@ void gateway_start_uplink(board_gateway *self, tare_block *device);
     (TARE_TLS_BORROWER_SIZE(WEB_CONNECTIONS, 0) +                        \
      TARE_HTTP_SIZE(WEB_CONNECTIONS, WEB_EXCHANGES, WEB_EXCHANGE_SIZE) + \
      TARE_LOGIN_SIZE(1, 4, 64) + TARE_AUTH_SIZE(4, 1) +                  \
-     TARE_WEBSOCKETS_SIZE(1, 576, TARE_POINTS_SOCKET_STATE) +            \
+     TARE_WEBSOCKETS_SIZE(1, 576, TARE_POINTS_SOCKET_STATE_SIZE) +       \
      TARE_POINTS_SITE_SIZE(TANK_TEXT_BYTES) + TARE_UPDATE_SIZE(512) +    \
      GATEWAY_FILES *                                                     \
          (TARE_STORED_FILES_SIZE(6, 1, 0) + TARE_WEBDAV_SIZE(2, 512, WEB_PATH_LIMIT, 2)))

@@ -45,7 +45,7 @@ static void start_server(board_gateway *self) {
         .device = {tare_modbus_serve_points, &map, {"Tare", "gateway", "1"}}, .connections = 1};
     map.points = self->points;
     if (tare_reader_finish(&port) || address.port == 443 || address.port == 22 ||
-        tare_modbus_serve_tcp(self->loop, &config, &address, &self->memory, &self->modbus)) {
+        tare_modbus_server_start_tcp(self->loop, &config, &address, &self->memory, &self->modbus)) {
         gateway_refuse_setting("modbus.port");
     }
 }

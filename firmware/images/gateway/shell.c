@@ -41,7 +41,7 @@ void gateway_start_shell(board_gateway *self) {
                               .window = SHELL_WINDOW,
                               .job_size = TARE_MLKEM768_WORKSPACE_SIZE,
                               .large_quota = tare_tls_large_buffers(self->tls_client),
-                              .stall_ms = GRACE_MS};
+                              .stall_timeout_ms = GRACE_MS};
     require(tare_ssh_start(self->loop, &config, &ANY_ADDRESS(22), &self->memory, &self->ssh));
     gateway_note(self, "ssh", used);
 }

@@ -121,15 +121,15 @@ static void find_identity(board_gateway *self, uint8_t *scratch) {
         load(self, TARE_TEXT("tls.certificate"), tare_span_of(certificate, sizeof certificate));
     if (has_expired(der, now)) {
         tare_writer made = tare_writer_of(certificate, sizeof certificate);
-        tare_write_self_signed(&made, &(tare_certificate_plan){
-                                          "Tare gateway", "localhost,127.0.0.1,10.0.2.15",
-                                          now - DAY, now + LIFETIME, &key.key, &tare_sha256_compact,
-                                          scratch, tare_loop_random(self->loop)});
+        tare_x509_write_self_signed(
+            &made, &(tare_certificate_plan){
+                       "Tare gateway", "localhost,127.0.0.1,10.0.2.15", now - DAY, now + LIFETIME,
+                       &key.key, &tare_sha256_compact, scratch, tare_loop_random(self->loop)});
         require(made.status);
         save(self, TARE_TEXT("tls.certificate"), der = tare_written(&made));
     }
     tare_writer pem = tare_writer_of(scratch, 2 * sizeof certificate);
-    tare_write_pem(&pem, "CERTIFICATE", der);
+    tare_x509_write_pem(&pem, "CERTIFICATE", der);
     tare_write_u8(&pem, 0);
     board_print((const char *)scratch);
     self->identity = (tare_tls_identity){der, &key.key};

@@ -88,7 +88,7 @@ static tare_http_route start_update(board_gateway *self, tare_block *device) {
     tare_update *update;
     if (key.status == TARE_OK && key.size == sizeof config.public_key &&
         tare_update_start(self->loop, &config, &self->memory, &update) == TARE_OK) {
-        return (tare_http_route){"GET, PUT, POST", "/api/firmware", tare_http_update, update};
+        return (tare_http_route){"GET, PUT, POST", "/api/firmware", tare_update_serve, update};
     }
     if (text.size) {
         gateway_refuse_setting("update.key");
@@ -136,11 +136,11 @@ static void start_pages(board_gateway *self, tare_auth *auth) {
     require(tare_points_site_start(&site, self->loop, self->points, &self->memory));
     site.auth = auth;
     site.events.viewers.limit = WEB_EXCHANGES - 1;
-    require(tare_websockets_start(self->loop,
-                                  &(tare_websockets_config){.connections = 1,
-                                                            .buffer_size = 576,
-                                                            .state_size = TARE_POINTS_SOCKET_STATE},
-                                  &self->memory, &socket_route.sockets));
+    require(tare_websockets_start(
+        self->loop,
+        &(tare_websockets_config){
+            .connections = 1, .buffer_size = 576, .state_size = TARE_POINTS_SOCKET_STATE_SIZE},
+        &self->memory, &socket_route.sockets));
 }
 
 static tare_http_route start_files(board_gateway *self) {
@@ -157,7 +157,7 @@ static tare_http_route start_files(board_gateway *self) {
                                                     .path_limit = WEB_PATH_LIMIT,
                                                     .copy_depth = 2},
                               &self->memory, &webdav));
-    return (tare_http_route){NULL, "/dav/*", tare_http_webdav, webdav};
+    return (tare_http_route){NULL, "/dav/*", tare_webdav_serve, webdav};
 }
 
 void gateway_start_web(board_gateway *self, tare_block *update_device) {

@@ -8,7 +8,7 @@ enum { BASIC_OBJECTS = 3, READ_BASIC = 1, READ_ONE = 4, LONGEST_OBJECT = 244 };
 
 TARE_INLINE_FOR_SPEED int ask(const tare_modbus_device *device, tare_modbus_event *event,
                               uint8_t action, uint8_t table, uint16_t address, uint16_t count) {
-    event->action = action;
+    event->type = action;
     event->table = table;
     event->address = address;
     event->count = count;
@@ -154,7 +154,7 @@ tare_status tare_modbus_answer(const tare_modbus_device *device, tare_modbus_exc
 
 void tare_modbus_give_up(const tare_modbus_device *device, tare_modbus_exchange *exchange) {
     if (exchange->event.repeated) {
-        exchange->event.action = TARE_MODBUS_GIVE_UP;
+        exchange->event.type = TARE_MODBUS_GIVE_UP;
         device->handler(&exchange->event, device->user);
     }
     exchange->event.repeated = false;

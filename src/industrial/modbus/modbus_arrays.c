@@ -8,7 +8,7 @@ static int serve_bits(const tare_modbus_event *event, const tare_modbus_arrays *
         return TARE_MODBUS_ILLEGAL_ADDRESS;
     }
     for (size_t i = 0; i < event->count; i++) {
-        if (event->action == TARE_MODBUS_WRITE) {
+        if (event->type == TARE_MODBUS_WRITE) {
             modbus_set_bit(arrays->coils, event->address + i, modbus_bit(event->input, i));
         } else {
             modbus_set_bit(
@@ -23,7 +23,7 @@ int tare_modbus_serve_arrays(tare_modbus_event *event, void *arrays) {
     const tare_modbus_arrays *self = arrays;
     bool is_holding = event->table == TARE_MODBUS_HOLDING;
     size_t count = event->count;
-    if (event->action == TARE_MODBUS_WRITE && !self->writable) {
+    if (event->type == TARE_MODBUS_WRITE && !self->writable) {
         return TARE_MODBUS_ILLEGAL_ADDRESS;
     }
     if (modbus_has_bits(event->table)) {
@@ -32,7 +32,7 @@ int tare_modbus_serve_arrays(tare_modbus_event *event, void *arrays) {
     if (event->address + count > (is_holding ? self->holding_count : self->input_count)) {
         return TARE_MODBUS_ILLEGAL_ADDRESS;
     }
-    if (event->action == TARE_MODBUS_WRITE) {
+    if (event->type == TARE_MODBUS_WRITE) {
         for (size_t i = 0; i < count; i++) {
             self->holding[event->address + i] = tare_load_be16(event->input + 2 * i);
         }

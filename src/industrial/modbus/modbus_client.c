@@ -79,7 +79,7 @@ void tare_modbus_deliver(tare_modbus_call *call, tare_slice pdu) {
         memcpy(call->pdu, data->data, data->size);
     }
     data->data = call->pdu;
-    call->client->counters.bad_frames += result == TARE_ERROR_PROTOCOL;
+    call->client->counters.malformed += result == TARE_ERROR_PROTOCOL;
     tare_modbus_finish(call, result);
 }
 

@@ -17,7 +17,7 @@ static tare_status receive(tare_modbus_client *client) {
     while ((status = tare_modbus_line_receive(&client->by.rtu.line, &frame)) == TARE_OK ||
            status == TARE_ERROR_CHECKSUM) {
         if (status != TARE_OK) {
-            client->counters.bad_frames++;
+            client->counters.malformed++;
             client->by.rtu.garbled = true;
             /* Unless it starts like the reply, it may be noise with the reply still to come. */
             if (client->output[0] && frame.size >= 5 &&

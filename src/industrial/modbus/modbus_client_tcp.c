@@ -28,7 +28,7 @@ static void hang_up(tare_modbus_client *client, tare_status cause) {
         tare_stream_abort(client->by.tcp.stream);
     }
     client->by.tcp.stream = NULL;
-    client->counters.bad_frames += cause == TARE_ERROR_PROTOCOL;
+    client->counters.malformed += cause == TARE_ERROR_PROTOCOL;
     tare_modbus_finish_all(&client->sent, cause == TARE_END ? TARE_ERROR_RESET : cause);
     tare_task_wake(&client->task);
 }

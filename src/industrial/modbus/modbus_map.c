@@ -54,8 +54,8 @@ static bool cover(const tare_modbus_map *map, const tare_modbus_event *event, ui
            key_of(&map->mappings[*end].place) == reached) {
         reached += modbus_size_of(&map->mappings[(*end)++].place);
     }
-    return event->action == TARE_MODBUS_READ ? reached >= start + event->count
-                                             : starts_whole && reached == start + event->count;
+    return event->type == TARE_MODBUS_READ ? reached >= start + event->count
+                                           : starts_whole && reached == start + event->count;
 }
 
 TARE_NOINLINE static int put_sample(const tare_modbus_place *place, const tare_sample *sample,
@@ -178,7 +178,7 @@ int tare_modbus_serve_points(tare_modbus_event *event, void *map) {
     uint32_t first;
     uint32_t end;
     int result = 0;
-    if (event->action == TARE_MODBUS_GIVE_UP) {
+    if (event->type == TARE_MODBUS_GIVE_UP) {
         tare_point_command_cancel(&((write_state *)(void *)event->state)->command);
         return 0;
     }
@@ -188,7 +188,7 @@ int tare_modbus_serve_points(tare_modbus_event *event, void *map) {
     if (event->task) {
         tare_task_spend(event->task, 8 * (size_t)(end - first));
     }
-    if (event->action == TARE_MODBUS_WRITE) {
+    if (event->type == TARE_MODBUS_WRITE) {
         return exception_for(write_points(self, event, first, end));
     }
     for (; first < end && result == 0; first++) {

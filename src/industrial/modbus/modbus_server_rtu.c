@@ -10,7 +10,7 @@ static void listen_in(tare_modbus_server *server) {
     while ((status = tare_modbus_line_receive(&server->line, &frame)) == TARE_OK ||
            status == TARE_ERROR_CHECKSUM) {
         if (status != TARE_OK) {
-            server->counters.bad_frames++;
+            server->counters.malformed++;
             continue;
         }
         tare_modbus_give_up(&server->config.device, &connection->exchange);
@@ -58,9 +58,9 @@ static void run(tare_task *task) {
     tare_timer_set(&server->timer, deadline);
 }
 
-tare_status tare_modbus_serve_rtu(tare_loop *loop, const tare_modbus_server_config *config,
-                                  tare_serial *line, tare_memory *memory,
-                                  tare_modbus_server **server) {
+tare_status tare_modbus_server_start_rtu(tare_loop *loop, const tare_modbus_server_config *config,
+                                         tare_serial *line, tare_memory *memory,
+                                         tare_modbus_server **server) {
     tare_modbus_server_config full = *config;
     full.connections = 1;
     tare_status status = config->unit > 247

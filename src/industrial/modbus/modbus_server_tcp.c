@@ -50,7 +50,7 @@ static void run_connection(tare_task *task) {
     tare_modbus_server *server = connection->server;
     tare_status status = converse(connection);
     tare_time deadline = connection->active + TARE_MILLISECONDS(server->config.idle_timeout_ms);
-    server->counters.bad_frames += status == TARE_ERROR_PROTOCOL;
+    server->counters.malformed += status == TARE_ERROR_PROTOCOL;
     if (status != TARE_AGAIN || deadline <= tare_task_now(task)) {
         tare_modbus_server_drop(connection, status != TARE_END && status != TARE_ERROR_PROTOCOL);
     } else if (connection->timer.deadline == TARE_NEVER || tare_timer_expired(&connection->timer)) {
@@ -107,9 +107,9 @@ static void run_listener(tare_task *task) {
     }
 }
 
-tare_status tare_modbus_serve_tcp(tare_loop *loop, const tare_modbus_server_config *config,
-                                  tare_address *address, tare_memory *memory,
-                                  tare_modbus_server **server) {
+tare_status tare_modbus_server_start_tcp(tare_loop *loop, const tare_modbus_server_config *config,
+                                         tare_address *address, tare_memory *memory,
+                                         tare_modbus_server **server) {
     tare_modbus_server_config full = *config;
     tare_modbus_server *self;
     full.connections = (uint32_t)TARE_DEFAULT(full.connections, 4);

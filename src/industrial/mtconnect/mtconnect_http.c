@@ -252,7 +252,7 @@ static tare_status send_reply(const tare_mtconnect *agent, reply *self, tare_str
 }
 
 tare_status tare_mtconnect_serve(const tare_http_event *event, void *agent) {
-    tare_mtconnect *owner = *(tare_mtconnect **)agent;
+    tare_mtconnect *owner = agent;
     size_t size = sizeof(reply) + GATHERED + MTCONNECT_PIECE_SIZE(owner->text_size);
     reply *self = tare_http_state(event, event->type == TARE_HTTP_REQUEST ? size : 0);
     if (!self) {

@@ -173,7 +173,7 @@ static tare_opcua_status write_own_value(const tare_opcua_config *config, uint32
                                          tare_writer *out, int64_t *time) {
     const tare_opcua_node *own = &config->nodes[index];
     if (own->handler) {
-        tare_opcua_event event = {.action = TARE_OPCUA_READ, .node = own, .output = out};
+        tare_opcua_event event = {.type = TARE_OPCUA_READ, .node = own, .output = out};
         tare_opcua_status status = own->handler(&event, config->user);
         *time = event.time;
         return status;

@@ -283,7 +283,7 @@ tare_status tare_dns_respond(const tare_dns_zone *zone, tare_slice query, bool o
     if (self.edns_size) {
         own[DNS_EXTRAS] = 1;
         tare_write_be(reply, DNS_OPT, 3);
-        tare_write_be(reply, TARE_DNS_QUERY_SIZE, 2);
+        tare_write_be(reply, TARE_DNS_QUERY_LIMIT, 2);
         tare_write_be(reply, code >> 4 << 24 | (self.edns_flags & DNSSEC_OK), 4);
         tare_write_be(reply, 0, 2);
     }

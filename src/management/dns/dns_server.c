@@ -14,14 +14,14 @@ struct tare_dns_server {
     tare_task task, datagram_task;
     tare_timer timer;
     tare_dns_server_config config;
-    tare_dns_counters counters;
+    tare_dns_server_counters counters;
     tare_endpoint *endpoint;
     tare_listener *listener;
     /* Their buffers follow, and then the one for UDP. */
     connection connections[];
 };
 
-enum { QUERY_ROOM = 2 + TARE_DNS_QUERY_SIZE };
+enum { QUERY_ROOM = 2 + TARE_DNS_QUERY_LIMIT };
 
 _Static_assert(sizeof(tare_dns_server) <= 320 && sizeof(connection) <= 120, "the size macro");
 
@@ -44,9 +44,9 @@ static void serve_datagrams(tare_task *task) {
     uint8_t *buffer = buffer_of(self, self->config.connections);
     tare_datagram datagram;
     tare_status status;
-    while ((status = tare_endpoint_receive(self->endpoint,
-                                           tare_span_of(buffer, TARE_DNS_QUERY_SIZE), &datagram)) !=
-           TARE_AGAIN) {
+    while (
+        (status = tare_endpoint_receive(self->endpoint, tare_span_of(buffer, TARE_DNS_QUERY_LIMIT),
+                                        &datagram)) != TARE_AGAIN) {
         tare_writer reply = tare_writer_of(buffer + QUERY_ROOM, self->config.reply_size);
         self->counters.malformed += status == TARE_ERROR_SPACE;
         if (status == TARE_OK) {
@@ -87,7 +87,7 @@ static tare_status converse(tare_dns_server *self, connection *peer) {
             return status;
         }
         size_t size = (size_t)bytes[0] << 8 | bytes[1];
-        if (size > TARE_DNS_QUERY_SIZE) {
+        if (size > TARE_DNS_QUERY_LIMIT) {
             self->counters.malformed++;
             return TARE_ERROR_LIMIT;
         }
@@ -162,9 +162,9 @@ static tare_status check(const tare_dns_server_config *config) {
     return status;
 }
 
-tare_status tare_dns_serve(tare_loop *loop, const tare_dns_server_config *config,
-                           const tare_address *address, tare_memory *memory,
-                           tare_dns_server **server) {
+tare_status tare_dns_server_start(tare_loop *loop, const tare_dns_server_config *config,
+                                  tare_address *address, tare_memory *memory,
+                                  tare_dns_server **server) {
     tare_status status = check(config);
     if (status != TARE_OK) {
         return status;
@@ -195,15 +195,12 @@ tare_status tare_dns_serve(tare_loop *loop, const tare_dns_server_config *config
         tare_task_cancel(&self->task);
         return status;
     }
+    *address = self->listener->address;
     *server = self;
     return TARE_OK;
 }
 
-const tare_address *tare_dns_server_address(const tare_dns_server *server) {
-    return &server->listener->address;
-}
-
-const tare_dns_counters *tare_dns_server_count(const tare_dns_server *server) {
+const tare_dns_server_counters *tare_dns_server_count(const tare_dns_server *server) {
     return &server->counters;
 }
 

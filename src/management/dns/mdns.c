@@ -10,7 +10,7 @@ enum { SERVICE_KIND, SERVICE_POINTER, SERVICE_PLACE, SERVICE_TEXT, SERVICE_RECOR
 #define ABSENCE (1U << OWN_ABSENCE)
 enum { PACKET_SIZE = 1472, PORT = 5353, TOP_BIT = 0x8000, PROBES = 3, ANNOUNCEMENTS = 2 };
 enum { LONGEST_LABEL = 56, LONGEST_TEXT = 200, LEGACY_FACTOR = 4, LEGACY_LIFETIME = 10 };
-enum { MOST_RECORDS = OWN_FIRST_SERVICE + SERVICE_RECORDS * TARE_MDNS_MOST_SERVICES };
+enum { MOST_RECORDS = OWN_FIRST_SERVICE + SERVICE_RECORDS * TARE_MDNS_SERVICE_LIMIT };
 
 typedef struct record {
     uint32_t type, class, lifetime;
@@ -383,7 +383,7 @@ tare_status tare_mdns_check(const tare_mdns_config *config) {
     if (!config->ipv4.family && !config->ipv6.family) {
         return TARE_ERROR_ARGUMENT;
     }
-    if (config->service_count > TARE_MDNS_MOST_SERVICES) {
+    if (config->service_count > TARE_MDNS_SERVICE_LIMIT) {
         return TARE_ERROR_LIMIT;
     }
     for (size_t i = 0; i < config->service_count; i++) {

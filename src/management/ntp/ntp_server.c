@@ -9,7 +9,7 @@ struct tare_ntp_server {
     tare_loop *loop;
     tare_endpoint *endpoint;
     tare_ntp_server_config config;
-    tare_ntp_counters counters;
+    tare_ntp_server_counters counters;
     uint8_t request[NTP_ROOM], reply[NTP_ROOM];
 };
 
@@ -55,9 +55,9 @@ static void run_ntp_server(tare_task *task) {
     }
 }
 
-tare_status tare_ntp_serve(tare_loop *loop, const tare_ntp_server_config *config,
-                           const tare_address *address, tare_memory *memory,
-                           tare_ntp_server **server) {
+tare_status tare_ntp_server_start(tare_loop *loop, const tare_ntp_server_config *config,
+                                  tare_address *address, tare_memory *memory,
+                                  tare_ntp_server **server) {
     if (config->stratum > NTP_WORST_STRATUM) {
         return TARE_ERROR_ARGUMENT;
     }
@@ -67,7 +67,7 @@ tare_status tare_ntp_serve(tare_loop *loop, const tare_ntp_server_config *config
     }
     self->loop = loop;
     self->config = *config;
-    self->counters = (tare_ntp_counters){0};
+    self->counters = (tare_ntp_server_counters){0};
     tare_task_init(&self->task, tare_loop_scheduler(loop), run_ntp_server);
     tare_status status = tare_endpoint_open(loop, address, &self->task, &self->endpoint);
     if (status != TARE_OK) {
@@ -77,15 +77,12 @@ tare_status tare_ntp_serve(tare_loop *loop, const tare_ntp_server_config *config
     if (guard) {
         guard->ntp_port = self->endpoint->address.port;
     }
+    *address = self->endpoint->address;
     *server = self;
     return TARE_OK;
 }
 
-const tare_address *tare_ntp_server_address(const tare_ntp_server *server) {
-    return &server->endpoint->address;
-}
-
-const tare_ntp_counters *tare_ntp_server_count(const tare_ntp_server *server) {
+const tare_ntp_server_counters *tare_ntp_server_count(const tare_ntp_server *server) {
     return &server->counters;
 }
 

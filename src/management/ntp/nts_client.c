@@ -134,7 +134,7 @@ static tare_status prepare(ntp_client_guard *guard, tare_task *owner, tare_slice
         forget(guard);
         tare_timer_init(&self->timer, owner);
         tare_dialer_init(&self->dialer, self->loop, &self->config.dialer, owner);
-        tare_dial(&self->dialer, self->config.host, self->config.port, self->config.tls);
+        tare_dial(&self->dialer, self->config.host, self->config.port, self->config.secure);
         self->dialing = true;
     }
     tare_status status = self->dialing ? establish(self) : TARE_END;
@@ -198,7 +198,7 @@ static bool open_reply(ntp_client_guard *guard, tare_span bytes) {
 
 tare_status tare_nts_client_start(tare_loop *loop, const tare_nts_client_config *config,
                                   tare_memory *memory, tare_nts_client **client) {
-    if (!config->host.size || !config->tls) {
+    if (!config->host.size || !config->secure) {
         return TARE_ERROR_ARGUMENT;
     }
     tare_nts_client *self = tare_memory_take(memory, TARE_NTS_CLIENT_SIZE);

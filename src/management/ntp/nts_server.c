@@ -25,7 +25,7 @@ struct tare_nts_server {
     tare_loop *loop;
     tare_listener *listener;
     tare_nts_server_config config;
-    tare_nts_counters counters;
+    tare_nts_server_counters counters;
     tare_time rotation;
     uint16_t key_number;
     tare_siv masters[2], cipher; /* By the parity of their numbers. */
@@ -211,7 +211,8 @@ static void admit(tare_nts_server *self, connection *peer) {
         return;
     }
     tare_task_wake(&self->task);
-    if (self->config.tls->wrap(self->config.tls, below, TARE_TEXT(""), &peer->stream) != TARE_OK) {
+    if (self->config.secure->wrap(self->config.secure, below, TARE_TEXT(""), &peer->stream) !=
+        TARE_OK) {
         peer->stream = NULL;
         self->counters.connections.refusals++;
         tare_stream_abort(below);
@@ -242,10 +243,10 @@ static void run_nts_server(tare_task *task) {
     tare_timer_set(&self->timer, next);
 }
 
-tare_status tare_nts_serve(tare_loop *loop, const tare_nts_server_config *config,
-                           const tare_address *address, tare_memory *memory,
-                           tare_nts_server **server) {
-    if (!config->tls || config->connections > 10000) {
+tare_status tare_nts_server_start(tare_loop *loop, const tare_nts_server_config *config,
+                                  tare_address *address, tare_memory *memory,
+                                  tare_nts_server **server) {
+    if (!config->secure || config->connections > 10000) {
         return TARE_ERROR_ARGUMENT;
     }
     uint32_t connections = (uint32_t)TARE_DEFAULT(config->connections, 2);
@@ -256,7 +257,7 @@ tare_status tare_nts_serve(tare_loop *loop, const tare_nts_server_config *config
     memset(self, 0, sizeof *self + connections * sizeof(connection));
     self->guard.protect = protect;
     self->loop = loop;
-    self->config = (tare_nts_server_config){config->tls, connections,
+    self->config = (tare_nts_server_config){config->secure, connections,
                                             (uint32_t)TARE_DEFAULT(config->timeout_ms, 5000),
                                             (uint32_t)TARE_DEFAULT(config->rotation_s, 86400)};
     self->counters.connections.limit = connections;
@@ -272,15 +273,12 @@ tare_status tare_nts_serve(tare_loop *loop, const tare_nts_server_config *config
         return status;
     }
     tare_task_wake(&self->task);
+    *address = self->listener->address;
     *server = self;
     return TARE_OK;
 }
 
-const tare_address *tare_nts_server_address(const tare_nts_server *server) {
-    return &server->listener->address;
-}
-
-const tare_nts_counters *tare_nts_server_count(const tare_nts_server *server) {
+const tare_nts_server_counters *tare_nts_server_count(const tare_nts_server *server) {
     return &server->counters;
 }
 

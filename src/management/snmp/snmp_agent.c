@@ -163,9 +163,8 @@ static bool is_empty(const char *community) {
     return community && !*community;
 }
 
-tare_status tare_snmp_start(tare_loop *loop, const tare_snmp_config *config,
-                            const tare_address *address, tare_memory *memory,
-                            tare_snmp_agent **agent) {
+tare_status tare_snmp_start(tare_loop *loop, const tare_snmp_config *config, tare_address *address,
+                            tare_memory *memory, tare_snmp_agent **agent) {
     size_t message_size = TARE_DEFAULT(config->message_size, DEFAULT_MESSAGE_SIZE);
     if (message_size < SMALLEST_MESSAGE_SIZE || config->table_count > UINT16_MAX ||
         is_empty(config->community) || is_empty(config->write_community) ||
@@ -190,6 +189,7 @@ tare_status tare_snmp_start(tare_loop *loop, const tare_snmp_config *config,
     tare_status status = tare_snmp_list_tables(self);
     if (status == TARE_OK && address) {
         status = tare_endpoint_open(loop, address, &self->task, &self->endpoint);
+        *address = status == TARE_OK ? self->endpoint->address : *address;
     }
     if (status == TARE_OK) {
         *agent = self;
@@ -210,10 +210,6 @@ void tare_snmp_stop(tare_snmp_agent *agent) {
     }
     tare_task_cancel(&agent->task);
     tare_wipe(agent->input, 2 * (size_t)agent->config.message_size);
-}
-
-const tare_address *tare_snmp_address(const tare_snmp_agent *agent) {
-    return agent->endpoint ? &agent->endpoint->address : NULL;
 }
 
 const tare_snmp_counters *tare_snmp_count(const tare_snmp_agent *agent) {

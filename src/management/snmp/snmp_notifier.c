@@ -289,7 +289,7 @@ tare_status tare_snmp_notify(tare_snmp_notifier *notifier, tare_snmp_oid kind,
     notifier->sent = notifier->extra = 0;
     notifier->stage = RESOLVING;
     tare_lookup_start(&notifier->lookup, notifier->agent->loop, notifier->config.resolver,
-                      tare_text(notifier->config.host), &notifier->task);
+                      notifier->config.host, &notifier->task);
     tare_task_wake(&notifier->task);
     return TARE_OK;
 }
@@ -304,7 +304,7 @@ tare_status tare_snmp_notifier_start(tare_snmp_agent *agent,
     tare_snmp_usm *usm = agent->config.usm;
     bool has_login = config->user ? usm && !config->community && !config->version_1
                                   : tare_text(config->community).size - 1 < 255;
-    if (!config->host || !has_login || (config->version_1 && config->informs)) {
+    if (!config->host.size || !has_login || (config->version_1 && config->informs)) {
         return TARE_ERROR_ARGUMENT;
     }
     tare_snmp_notifier *self =

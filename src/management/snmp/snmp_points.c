@@ -109,13 +109,13 @@ static int serve(tare_snmp_event *event, void *user) {
     uint32_t row = tare_snmp_row(event, rows);
     tare_sample sample;
     tare_value value;
-    if (event->kind == TARE_SNMP_NEXT_ROW) {
+    if (event->type == TARE_SNMP_NEXT_ROW) {
         return tare_snmp_next_numbered(event, rows);
     }
     if (!row) {
         return TARE_SNMP_ABSENT;
     }
-    switch (event->kind) {
+    switch (event->type) {
     case TARE_SNMP_GET:
         tare_points_get(self->points, row - 1, &sample);
         return read_column(self, &sample, event->column, &event->value);

@@ -140,7 +140,7 @@ static const tare_snmp_table *table_of(const tare_snmp_agent *agent) {
 static int ask(tare_snmp_agent *agent, const tare_snmp_table *table, uint8_t kind) {
     tare_snmp_event *event = &agent->event;
     size_t at = table->prefix.count;
-    event->kind = kind;
+    event->type = kind;
     event->column = agent->name.arcs[at];
     event->index = (tare_snmp_oid){agent->name.arcs + at + 1, agent->name.count - at - 1};
     event->next = agent->spare.arcs;

@@ -81,7 +81,7 @@ static void write_line(tare_writer *writer, const char *prefix, const tare_stats
     }
 }
 
-void tare_write_statsd(tare_writer *writer, const char *prefix, const tare_statsd_metric *metric) {
+void tare_statsd_write(tare_writer *writer, const char *prefix, const tare_statsd_metric *metric) {
     tare_value value = metric->value;
     bool good = value.type && value.type < TARE_TYPE_F32;
     bool negative = good && value.as.integer < 0;
@@ -137,7 +137,7 @@ static bool is_sampled(tare_statsd *self, uint16_t per_thousand) {
 tare_status tare_statsd_send(tare_statsd *client, const tare_statsd_metric *metric) {
     tare_writer line = tare_writer_of(client->line, client->packet_size);
     tare_writer *packet = &client->packet;
-    tare_write_statsd(&line, client->prefix, metric);
+    tare_statsd_write(&line, client->prefix, metric);
     if (line.status != TARE_OK || !is_sampled(client, metric->per_thousand)) {
         return line.status == TARE_ERROR_SPACE ? TARE_ERROR_LIMIT : line.status;
     }

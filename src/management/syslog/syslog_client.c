@@ -26,7 +26,7 @@ tare_status tare_syslog_start(tare_loop *loop, const tare_syslog_config *config,
         return TARE_ERROR_MEMORY;
     }
     tare_writer trial = tare_writer_of(self->line, size);
-    tare_write_syslog(&trial, &config->sender, &(tare_syslog_message){0});
+    tare_syslog_write(&trial, &config->sender, &(tare_syslog_message){0});
     if (trial.status != TARE_OK) {
         return TARE_ERROR_ARGUMENT;
     }
@@ -44,7 +44,7 @@ tare_status tare_syslog_send(tare_syslog *client, const tare_syslog_message *mes
     if (!timed.time && tare_loop_wall_clock(client->courier.loop, &timed.time) != TARE_OK) {
         timed.time = 0;
     }
-    tare_write_syslog(&line, &client->sender, &timed);
+    tare_syslog_write(&line, &client->sender, &timed);
     if (line.status != TARE_OK) {
         return line.status == TARE_ERROR_SPACE ? TARE_ERROR_LIMIT : line.status;
     }

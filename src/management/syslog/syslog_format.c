@@ -142,7 +142,7 @@ static void write_message(tare_writer *writer, tare_slice text) {
     write_escaped(writer, text, false);
 }
 
-void tare_write_syslog(tare_writer *writer, const tare_syslog_sender *sender,
+void tare_syslog_write(tare_writer *writer, const tare_syslog_sender *sender,
                        const tare_syslog_message *message) {
     if (sender->facility > 23 || message->level > 7) {
         tare_writer_fail(writer, TARE_ERROR_ARGUMENT);

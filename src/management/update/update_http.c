@@ -19,7 +19,7 @@ static void write_image(tare_json_writer *json, const char *key, const tare_imag
         return;
     }
     tare_json_begin_object(json);
-    tare_write_image_version(&text, image->version);
+    tare_image_write_version(&text, image->version);
     tare_json_key(json, TARE_TEXT("version"));
     tare_json_string(json, tare_written(&text));
     tare_json_key(json, TARE_TEXT("size"));
@@ -135,7 +135,7 @@ static tare_status receive(tare_update *update, const tare_http_event *event, tr
     return status == TARE_AGAIN ? status : refuse(event, status);
 }
 
-tare_status tare_http_update(const tare_http_event *event, void *update) {
+tare_status tare_update_serve(const tare_http_event *event, void *update) {
     tare_slice method = event->request->method;
     if (!tare_slice_equal(method, TARE_TEXT("PUT")) &&
         !tare_slice_equal(method, TARE_TEXT("POST"))) {

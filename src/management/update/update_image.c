@@ -6,7 +6,7 @@
 #define MAGIC "TareFirm"
 #define FORMAT 1
 
-void tare_write_image(tare_writer *writer, const tare_image *image) {
+void tare_image_write(tare_writer *writer, const tare_image *image) {
     uint8_t product[TARE_IMAGE_PRODUCT_LIMIT] = {0};
     memcpy(product, image->product,
            tare_slice_find(tare_slice_of(image->product, sizeof product), 0));
@@ -43,7 +43,7 @@ tare_status tare_image_parse(tare_slice header, tare_image *image) {
     return TARE_OK;
 }
 
-void tare_write_image_version(tare_writer *writer, uint64_t version) {
+void tare_image_write_version(tare_writer *writer, uint64_t version) {
     tare_write_decimal(writer, version >> 32);
     tare_write_u8(writer, '.');
     tare_write_decimal(writer, version >> 16 & 0xffff);

@@ -89,7 +89,7 @@ static uint8_t handle(const tare_coap_request *request, tare_coap_reply *reply) 
     if (request->cancelled) {
         tare_point_command_cancel(request->state);
     }
-    if (request->again) {
+    if (request->repeated) {
         return outcome(tare_point_command_result(request->state), reply);
     }
     if (tare_points_find(binding->points, request->path, &point) != TARE_OK) {
@@ -113,7 +113,7 @@ static bool write_link(void *user, uint32_t index, tare_writer *link) {
 
 tare_coap_route tare_coap_points_route(tare_coap_points *binding) {
     return (tare_coap_route){
-        .path = "/points/", .handle = handle, .user = binding, .link = write_link};
+        .path = "/points/", .handler = handle, .user = binding, .link = write_link};
 }
 
 static void pass_changes_on(tare_task *task) {

@@ -141,7 +141,7 @@ void tare_coap_run(coap_call *call) {
         return;
     }
     call->code =
-        call->route ? call->route->handle(&call->request, reply) : tare_coap_discover(call);
+        call->route ? call->route->handler(&call->request, reply) : tare_coap_discover(call);
     if (!coap_succeeds(call->code)) {
         return;
     }
@@ -156,8 +156,8 @@ void tare_coap_run(coap_call *call) {
 }
 
 void tare_coap_cancel(coap_call *call, uint8_t code) {
-    call->request.again = call->request.cancelled = true;
-    call->route->handle(&call->request, &call->reply);
+    call->request.repeated = call->request.cancelled = true;
+    call->route->handler(&call->request, &call->reply);
     refuse(call, code, "");
 }
 

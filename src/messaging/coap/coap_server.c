@@ -154,7 +154,7 @@ static void resume(coap_exchange *exchange, bool stopping) {
     coap_confirmation *link = &exchange->link;
     tare_coap_server *server = link->server;
     tare_time deadline = exchange->since + TARE_MILLISECONDS(server->config.handler_timeout_ms);
-    coap_call call = {.request.again = true};
+    coap_call call = {.request.repeated = true};
     bool wanted = tare_coap_recall(link, &call.request.identity);
     tare_status parsed = tare_coap_parse(bytes_of(exchange), &call.request.message);
     (void)parsed;
@@ -392,7 +392,7 @@ static tare_coap_config with_defaults(tare_coap_config config) {
 
 static bool is_sound(const tare_coap_config *config) {
     for (size_t i = 0; i < config->route_count; i++) {
-        if (!config->routes[i].handle || !config->routes[i].path ||
+        if (!config->routes[i].handler || !config->routes[i].path ||
             *config->routes[i].path != '/') {
             return false;
         }

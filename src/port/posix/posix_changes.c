@@ -39,7 +39,7 @@ _Static_assert(TARE_TAKE_SIZE(sizeof(tare_posix_files)) <= TARE_POSIX_FILES_SIZE
 /* A name, and the open folder that holds it. */
 typedef struct place {
     int folder;
-    char name[TARE_FILE_NAME_SIZE + 1];
+    char name[TARE_FILE_NAME_LIMIT + 1];
 } place;
 
 static tare_posix_files *owner_of(const tare_file *file) {
@@ -137,7 +137,7 @@ static tare_status find_place(const tare_posix_files *self, tare_slice path, pla
         start--;
     }
     at->folder = -1;
-    if (path.size - start > TARE_FILE_NAME_SIZE || path.size >= 1024) {
+    if (path.size - start > TARE_FILE_NAME_LIMIT || path.size >= 1024) {
         return TARE_ERROR_LIMIT;
     }
     memcpy(at->name, path.data + start, path.size - start);

@@ -154,8 +154,8 @@ static tare_status judge_claims(tare_jwt_check *check) {
     if (check->now <= 0) {
         return TARE_ERROR_CLOCK;
     }
-    if (!(found.seen >> EXPIRES & 1) || check->now >= check->expires + key->leeway ||
-        check->now < found.not_before - key->leeway) {
+    if (!(found.seen >> EXPIRES & 1) || check->now >= check->expires + key->leeway_s ||
+        check->now < found.not_before - key->leeway_s) {
         return TARE_ERROR_TOKEN_EXPIRED;
     }
     unsigned needed = (key->issuer ? 1U << ISSUER : 0) | (key->audience ? 1U << AUDIENCE : 0) |

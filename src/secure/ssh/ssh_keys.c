@@ -123,7 +123,7 @@ tare_status tare_ssh_key_load(tare_private_key *key, tare_slice file, tare_span 
     return status;
 }
 
-void tare_write_ssh_ed25519_key(tare_writer *writer, const uint8_t seed[TARE_ED25519_SEED_SIZE]) {
+void tare_ssh_write_ed25519_key(tare_writer *writer, const uint8_t seed[TARE_ED25519_SEED_SIZE]) {
     uint8_t bytes[256];
     tare_writer file = tare_writer_of(bytes, sizeof bytes);
     tare_ed25519_key key;
@@ -145,7 +145,7 @@ void tare_write_ssh_ed25519_key(tare_writer *writer, const uint8_t seed[TARE_ED2
         tare_write_u8(&file, pad);
     }
     tare_write_close(&file, mark, 4);
-    tare_write_pem(writer, LABEL, tare_written(&file));
+    tare_x509_write_pem(writer, LABEL, tare_written(&file));
     tare_wipe(bytes, sizeof bytes);
     tare_wipe(&key, sizeof key);
 }
@@ -158,7 +158,7 @@ static tare_slice make_blob(tare_writer *writer, const tare_signing_key *key,
     return tare_written(&blob);
 }
 
-void tare_write_ssh_public_key(tare_writer *writer, const tare_signing_key *key) {
+void tare_ssh_write_public_key(tare_writer *writer, const tare_signing_key *key) {
     uint8_t bytes[BLOB_SIZE];
     tare_slice blob = make_blob(writer, key, bytes);
     tare_write_bytes(writer, tare_text(tare_ssh_key_type(key->kind)));
@@ -166,7 +166,7 @@ void tare_write_ssh_public_key(tare_writer *writer, const tare_signing_key *key)
     tare_base64_encode(writer, blob);
 }
 
-void tare_write_ssh_fingerprint(tare_writer *writer, const tare_signing_key *key,
+void tare_ssh_write_fingerprint(tare_writer *writer, const tare_signing_key *key,
                                 const tare_hash_algorithm *sha256) {
     uint8_t bytes[BLOB_SIZE], digest[TARE_SHA256_SIZE];
     tare_writer_fail(writer, tare_hash_compute(sha256, make_blob(writer, key, bytes), digest));

@@ -77,7 +77,7 @@ tare_status tare_ssh_send_offer(ssh_connection *connection) {
         connection->offered = true;
         if (connection->phase == SSH_AT_CHANNELS) {
             connection->deadline = tare_task_now(&connection->task) +
-                                   TARE_MILLISECONDS(connection->server->config.login_ms);
+                                   TARE_MILLISECONDS(connection->server->config.login_timeout_ms);
         }
     }
     return tare_ssh_flush(connection);

@@ -57,8 +57,8 @@ static void admit(tare_task *task) {
             if (!tare_listener_pending(server->listener)) {
                 return;
             }
-            tare_time due =
-                slot ? slot->deadline - (tare_time)server->config.login_ms * 833 : TARE_NEVER;
+            tare_time due = slot ? slot->deadline - (tare_time)server->config.login_timeout_ms * 833
+                                 : TARE_NEVER;
             if (due > tare_task_now(task)) {
                 server->counters.connections.refusals++;
                 tare_timer_set(&server->timer, due);
@@ -115,12 +115,12 @@ static void fill_defaults(tare_ssh_config *config) {
     set_default(&config->job_size, TARE_RSA_PRIVATE_WORKSPACE_SIZE(4096));
     set_default(&config->large_buffers, 1);
     set_default(&config->packet_limit, 35000);
-    set_default(&config->stall_ms, 3000);
+    set_default(&config->stall_timeout_ms, 3000);
     set_default(&config->attempts, 10);
-    set_default(&config->login_ms, 60000);
-    set_default(&config->keepalive_ms, 60000);
+    set_default(&config->login_timeout_ms, 60000);
+    set_default(&config->keep_alive_ms, 60000);
     set_default(&config->rekey_bytes, MOST_REKEY_BYTES);
-    set_default(&config->rekey_seconds, 3600);
+    set_default(&config->rekey_s, 3600);
     config->state_size = (uint32_t)TARE_ALIGN(config->state_size);
 }
 

@@ -160,7 +160,7 @@ static tare_status set_attributes(sftp_session *session, sftp_handle *handle) {
 }
 
 static tare_status list(sftp_session *session, tare_file *folder) {
-    size_t longest = tare_min(ssh_path_limit(session->config), TARE_FILE_NAME_SIZE);
+    size_t longest = tare_min(ssh_path_limit(session->config), TARE_FILE_NAME_LIMIT);
     tare_writer *out = tare_sftp_reply(session, SFTP_NAME);
     uint8_t *counted = tare_write_space(out, 4);
     uint32_t count = 0;

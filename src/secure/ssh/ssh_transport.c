@@ -188,7 +188,7 @@ static bool wants_keys(ssh_connection *connection) {
     return connection->phase == SSH_AT_CHANNELS && !connection->exchange &&
            (connection->in.bytes >= config->rekey_bytes ||
             connection->out.bytes >= config->rekey_bytes ||
-            is_due(connection, connection->keyed + TARE_SECONDS(config->rekey_seconds)));
+            is_due(connection, connection->keyed + TARE_SECONDS(config->rekey_s)));
 }
 
 static tare_status transmit(ssh_connection *connection) {
@@ -202,14 +202,14 @@ static tare_status transmit(ssh_connection *connection) {
 
 static tare_status watch_clocks(ssh_connection *connection) {
     const tare_ssh_config *config = &connection->server->config;
-    tare_time keepalive = TARE_MILLISECONDS(config->keepalive_ms);
+    tare_time keepalive = TARE_MILLISECONDS(config->keep_alive_ms);
     if (is_due(connection, connection->deadline)) {
         return tare_ssh_fail(connection, TARE_ERROR_TIMEOUT,
                              connection->phase == SSH_AT_CHANNELS ? "the key exchange took too long"
                                                                   : "the login took too long");
     }
     if (connection->input == connection->large.block &&
-        is_due(connection, connection->large_since + TARE_MILLISECONDS(config->stall_ms))) {
+        is_due(connection, connection->large_since + TARE_MILLISECONDS(config->stall_timeout_ms))) {
         if (tare_quota_wanted(config->large_quota)) {
             return tare_ssh_fail(connection, TARE_ERROR_TIMEOUT, "a large packet took too long");
         }
@@ -350,7 +350,7 @@ void tare_ssh_open(tare_ssh *server, ssh_connection *connection, tare_stream *be
     connection->exchange = SSH_AT_OFFER;
     connection->phase = SSH_AT_SERVICE;
     connection->keyed = tare_task_now(&server->task);
-    connection->deadline = connection->keyed + TARE_MILLISECONDS(server->config.login_ms);
+    connection->deadline = connection->keyed + TARE_MILLISECONDS(server->config.login_timeout_ms);
     for (uint32_t i = 0; i < server->config.channels; i++) {
         ssh_channel_at(connection, i)->connection = NULL;
     }

@@ -238,10 +238,6 @@ tare_quota *tare_tls_large_buffers(tare_tls *tls) {
     return tls->large_buffers;
 }
 
-tare_quota *tare_tls_workspaces(tare_tls *tls) {
-    return tls->workspaces;
-}
-
 void tare_tls_stop(tare_tls *tls) {
     for (size_t i = 0; i < tls->pools[0].usage.peak; i++) {
         if (slot_at(tls, i)) {

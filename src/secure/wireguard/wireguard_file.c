@@ -160,7 +160,7 @@ static void read_value(reading *self, size_t name, tare_slice value) {
         read_endpoint(self, value);
         break;
     case KEEPALIVE:
-        self->peer.keepalive_s =
+        self->peer.keep_alive_s =
             off ? 0 : read_number(self, value, 0, UINT16_MAX, "takes seconds up to 65535, or off");
         break;
     default:

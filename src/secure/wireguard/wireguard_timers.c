@@ -9,7 +9,7 @@ static void set_timer(tare_wireguard *self, wg_peer *peer, size_t timer, tare_ti
 }
 
 static void persist(tare_wireguard *self, wg_peer *peer) {
-    uint16_t interval = wg_config_of(self, peer)->keepalive_s;
+    uint16_t interval = wg_config_of(self, peer)->keep_alive_s;
     if (interval) {
         set_timer(self, peer, WG_PERSIST, wg_now(self) + TARE_SECONDS(interval));
     }

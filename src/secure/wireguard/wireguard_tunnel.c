@@ -37,7 +37,7 @@ static void start_peer(tare_wireguard *self, wg_peer *peer) {
     memset(peer, 0, sizeof *peer);
     peer->state.handshake = TARE_NEVER;
     for (size_t i = 0; i < WG_TIMERS; i++) {
-        peer->due[i] = i == WG_PERSIST && wg_config_of(self, peer)->keepalive_s ? 0 : TARE_NEVER;
+        peer->due[i] = i == WG_PERSIST && wg_config_of(self, peer)->keep_alive_s ? 0 : TARE_NEVER;
     }
 }
 

@@ -70,7 +70,7 @@ bool tare_is_der(tare_slice file) {
     return reader.status == TARE_OK;
 }
 
-void tare_write_pem(tare_writer *writer, const char *label, tare_slice der) {
+void tare_x509_write_pem(tare_writer *writer, const char *label, tare_slice der) {
     for (int end = 0; end < 2; end++) {
         tare_write_text(writer, end ? "-----END " : "-----BEGIN ");
         tare_write_text(writer, label);

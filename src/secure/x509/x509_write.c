@@ -166,16 +166,16 @@ TARE_INLINE void write_certificate(tare_writer *writer, const tare_certificate_p
     seal(writer, mark, plan);
 }
 
-void tare_write_self_signed(tare_writer *writer, const tare_certificate_plan *plan) {
+void tare_x509_write_self_signed(tare_writer *writer, const tare_certificate_plan *plan) {
     write_certificate(writer, plan, false, NULL);
 }
 
-void tare_write_application_certificate(tare_writer *writer, const tare_certificate_plan *plan,
-                                        const char *uri) {
+void tare_x509_write_application_certificate(tare_writer *writer, const tare_certificate_plan *plan,
+                                             const char *uri) {
     write_certificate(writer, plan, true, uri);
 }
 
-void tare_write_signing_request(tare_writer *writer, const tare_certificate_plan *plan) {
+void tare_x509_write_signing_request(tare_writer *writer, const tare_certificate_plan *plan) {
     nest values = {0};
     size_t mark = tare_der_open(writer, TARE_DER_SEQUENCE);
     open_in(writer, &values, TARE_DER_SEQUENCE);
@@ -191,7 +191,7 @@ void tare_write_signing_request(tare_writer *writer, const tare_certificate_plan
     seal(writer, mark, plan);
 }
 
-void tare_write_p256_key(tare_writer *writer, const tare_p256_key *key) {
+void tare_x509_write_p256_key(tare_writer *writer, const tare_p256_key *key) {
     nest values = {0};
     open_in(writer, &values, TARE_DER_SEQUENCE);
     tare_der_write_unsigned(writer, tare_text(NULL));

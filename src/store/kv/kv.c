@@ -118,7 +118,7 @@ static tare_status measure(tare_kv *kv, const tare_kv_change *changes, size_t co
         if (change->key.size == 0) {
             return TARE_ERROR_ARGUMENT;
         }
-        if (change->key.size > TARE_KV_KEY_SIZE ||
+        if (change->key.size > TARE_KV_KEY_LIMIT ||
             (!change->deletes && change->value.size > limit) ||
             (total->bytes += record_size(change)) > limit + WAL_RECORD_OVERHEAD) {
             return TARE_ERROR_LIMIT;

@@ -8,7 +8,7 @@
 
 _Static_assert(sizeof(tare_stored_files) + TARE_ALIGNMENT <= 128 + 40 * sizeof(void *) &&
                    sizeof(stored_handle) <= 96 + 8 * sizeof(void *) &&
-                   STORED_KEY_HEAD + TARE_STORED_NAME_SIZE == TARE_KV_KEY_SIZE,
+                   STORED_KEY_HEAD + TARE_STORED_NAME_LIMIT == TARE_KV_KEY_LIMIT,
                "TARE_STORED_FILES_SIZE covers the state");
 
 /* The id is in hex so that the first slash is the one after it, by which keys are grouped. */
@@ -52,7 +52,7 @@ tare_status tare_stored_walk(tare_stored_files *self, stored_handle *handle, sto
     for (;;) {
         tare_slice rest = tare_slice_after(path, walk->done);
         tare_slice name = tare_slice_split(&rest, '/');
-        if (name.size > TARE_STORED_NAME_SIZE) {
+        if (name.size > TARE_STORED_NAME_LIMIT) {
             return TARE_ERROR_LIMIT;
         }
         *key = tare_stored_key(bytes->bytes, KEY_ENTRY, walk->folder, name);

@@ -13,7 +13,7 @@ enum { KEY_ENTRY = 1, KEY_CHUNK, KEY_ORPHAN };
 #define STORED_ENTRY_SIZE 29
 
 typedef struct stored_key {
-    uint8_t bytes[TARE_KV_KEY_SIZE];
+    uint8_t bytes[TARE_KV_KEY_LIMIT];
 } stored_key;
 
 typedef struct stored_entry {

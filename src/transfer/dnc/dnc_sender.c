@@ -185,7 +185,7 @@ tare_status tare_dnc_start(tare_loop *loop, const tare_dnc_config *config, tare_
                            tare_dnc **sender) {
     static const tare_stream_operations operations = {peek,   consume,      reserve, commit,
                                                       finish, close_stream, describe};
-    if (!config->line == !(config->host && config->port) || config->burst > BURST_LIMIT ||
+    if (!config->line == !(config->host.size && config->port) || config->burst > BURST_LIMIT ||
         config->line_end > TARE_DNC_LF_CR_CR) {
         return TARE_ERROR_ARGUMENT;
     }
@@ -222,7 +222,7 @@ tare_status tare_dnc_send(tare_dnc *sender, tare_task *owner, tare_stream **stre
     if (sender->config.line) {
         sender->config.line->owner = &sender->task;
     } else {
-        tare_dial(&sender->dialer, tare_text(sender->config.host), sender->config.port, NULL);
+        tare_dial(&sender->dialer, sender->config.host, sender->config.port, NULL);
     }
     tare_task_wake(&sender->task);
     tare_task_wake(owner);

@@ -132,7 +132,7 @@ tare_status tare_ftp_start(tare_loop *loop, const tare_ftp_config *config, tare_
                            tare_ftp_client **client) {
     static const tare_stream_operations operations = {
         peek, consume, reserve, commit, finish, close_stream, tare_dialogue_describe};
-    if (!config->host || !tare_dialogue_takes(config->user, TARE_FTP_TEXT_LIMIT) ||
+    if (!config->host.size || !tare_dialogue_takes(config->user_name, TARE_FTP_TEXT_LIMIT) ||
         !tare_dialogue_takes(config->password, TARE_FTP_TEXT_LIMIT)) {
         return TARE_ERROR_ARGUMENT;
     }

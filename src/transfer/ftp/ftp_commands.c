@@ -23,7 +23,7 @@ static void ask_for_action(tare_ftp_client *self) {
 }
 
 static void log_in(tare_ftp_client *self) {
-    tare_slice user = self->config.user;
+    tare_slice user = self->config.user_name;
     ask(self, FTP_USER, "USER ", user.size ? user : TARE_TEXT("anonymous"));
 }
 
@@ -31,7 +31,8 @@ static bool hear_login(tare_ftp_client *self, unsigned code) {
     const tare_ftp_config *config = &self->config;
     if (self->step == FTP_USER && code == 331) {
         self->dialogue.secret = true;
-        ask(self, FTP_PASS, "PASS ", config->user.size ? config->password : TARE_TEXT("tare@"));
+        ask(self, FTP_PASS, "PASS ",
+            config->user_name.size ? config->password : TARE_TEXT("tare@"));
     } else if (code / 100 != 2) {
         return false;
     } else if (config->secure) {

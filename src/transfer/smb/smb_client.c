@@ -128,8 +128,8 @@ tare_status tare_smb_start(tare_loop *loop, const tare_smb_config *config, tare_
     static const tare_stream_operations operations = {
         peek, consume, reserve, commit, finish, close_stream, tare_dialogue_describe};
     size_t block = TARE_DEFAULT(config->block_size, SMALLEST_BLOCK);
-    if (!config->host || !is_name(tare_text(config->host)) || !config->user.size ||
-        !is_name(config->user) || !is_name(config->password) || !is_name(config->domain) ||
+    if (!config->host.size || !is_name(config->host) || !config->user_name.size ||
+        !is_name(config->user_name) || !is_name(config->password) || !is_name(config->domain) ||
         !config->share.size || !tare_smb_takes(config->share, TARE_SMB_NAME_LIMIT, "/\\") ||
         block < SMALLEST_BLOCK || block > LARGEST_BLOCK) {
         return TARE_ERROR_ARGUMENT;

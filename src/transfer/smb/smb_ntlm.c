@@ -129,7 +129,7 @@ static void derive_user_key(tare_writer *writer, const tare_smb_config *config, 
     tare_slice text = tare_slice_after(tare_written(writer), mark);
     tare_writer_fail(writer, tare_hash_compute(&tare_md4, text, key));
     drop_scratch(writer, mark);
-    tare_smb_write_wide(writer, config->user, SMB_CAPITALS);
+    tare_smb_write_wide(writer, config->user_name, SMB_CAPITALS);
     tare_smb_write_wide(writer, config->domain, SMB_AS_IS);
     text = tare_slice_after(tare_written(writer), mark);
     mac(writer, key, &text, 1, key);
@@ -155,7 +155,7 @@ static void write_message(tare_writer *message, const tare_ntlm_login *login,
     size_t start = message->size;
     tare_smb_write_wide(message, login->config->domain, SMB_AS_IS);
     start = close_field(message, AT_DOMAIN, start);
-    tare_smb_write_wide(message, login->config->user, SMB_AS_IS);
+    tare_smb_write_wide(message, login->config->user_name, SMB_AS_IS);
     start = close_field(message, AT_USER, start);
     close_field(message, AT_HOST, start);
     tare_smb_write_zeros(message, 24);

@@ -117,9 +117,9 @@ tare_status tare_smtp_start(tare_loop *loop, const tare_smtp_config *config, tar
                             tare_smtp_client **client) {
     static const tare_stream_operations operations = {
         peek, consume, reserve, commit, finish, close_stream, tare_dialogue_describe};
-    if (!config->host || (config->implicit && !config->secure) ||
+    if (!config->host.size || (config->implicit && !config->secure) ||
         !tare_dialogue_takes(tare_text(config->name), SMTP_TEXT_LIMIT) ||
-        !tare_dialogue_takes(config->user, SMTP_TEXT_LIMIT) ||
+        !tare_dialogue_takes(config->user_name, SMTP_TEXT_LIMIT) ||
         !tare_dialogue_takes(config->password, SMTP_TEXT_LIMIT)) {
         return TARE_ERROR_ARGUMENT;
     }

@@ -60,10 +60,10 @@ static void note_offer(tare_smtp_client *self, tare_slice line) {
 
 /* RFC 4616. The text is put together at the far end of the output, and wiped there. */
 static void give_plain(tare_smtp_client *self) {
-    size_t size = self->config.user.size + self->config.password.size + 2;
+    size_t size = self->config.user_name.size + self->config.password.size + 2;
     tare_writer text = tare_writer_of(self->output + sizeof self->output - size, size);
     tare_write_u8(&text, 0);
-    tare_write_bytes(&text, self->config.user);
+    tare_write_bytes(&text, self->config.user_name);
     tare_write_u8(&text, 0);
     tare_write_bytes(&text, self->config.password);
     tare_base64_encode(&self->dialogue.output, tare_written(&text));
@@ -95,14 +95,14 @@ static void choose_next(tare_smtp_client *self) {
     } else if (!dialogue->secure && !config->allow_plain && !tare_address_is_loopback(&info.peer)) {
         tare_dialogue_fail(dialogue, TARE_ERROR_NOT_TLS, "the mail would go without TLS",
                            TARE_TEXT(""));
-    } else if (!config->user.size) {
+    } else if (!config->user_name.size) {
         ask_for_mail(self);
     } else if (!(self->offers & OFFERS_PLAIN)) {
         self->offers &OFFERS_LOGIN
             ? ask(self, SMTP_LOGIN_ASKED, "AUTH LOGIN")
             : tare_dialogue_fail(dialogue, TARE_ERROR_LOGIN,
                                  "the server offers neither AUTH PLAIN nor LOGIN", TARE_TEXT(""));
-    } else if ((config->user.size + config->password.size + 4) / 3 * 4 + 13 > COMMAND_LIMIT) {
+    } else if ((config->user_name.size + config->password.size + 4) / 3 * 4 + 13 > COMMAND_LIMIT) {
         ask(self, SMTP_PLAIN_ASKED, "AUTH PLAIN");
     } else {
         tare_write_text(&dialogue->output, "AUTH PLAIN ");
@@ -133,7 +133,7 @@ static void hear_agreement(tare_smtp_client *self) {
         give_plain(self);
         break;
     case SMTP_LOGIN_ASKED:
-        give(self, SMTP_USER_GIVEN, self->config.user);
+        give(self, SMTP_USER_GIVEN, self->config.user_name);
         break;
     case SMTP_USER_GIVEN:
         give(self, SMTP_PASSWORD_GIVEN, self->config.password);

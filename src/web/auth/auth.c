@@ -37,8 +37,8 @@ tare_status tare_auth_start(tare_loop *loop, const tare_auth_config *config, tar
     self->config = *config;
     self->config.realm = config->realm ? config->realm : TARE_AUTH_DEFAULT_REALM;
     self->config.sessions = (uint32_t)TARE_DEFAULT(config->sessions, 8);
-    self->config.idle_seconds = (uint32_t)TARE_DEFAULT(config->idle_seconds, 1800);
-    self->config.lifetime_seconds = (uint32_t)TARE_DEFAULT(config->lifetime_seconds, 43200);
+    self->config.idle_timeout_s = (uint32_t)TARE_DEFAULT(config->idle_timeout_s, 1800);
+    self->config.lifetime_s = (uint32_t)TARE_DEFAULT(config->lifetime_s, 43200);
     self->config.nonces = (uint32_t)TARE_DEFAULT(config->nonces, 8);
     self->counters.sessions.limit = self->config.sessions;
     self->scheduler = tare_loop_scheduler(loop);

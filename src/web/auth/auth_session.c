@@ -44,9 +44,9 @@ static bool is_in_use(const tare_auth *auth, const tare_auth_record *session) {
 /* Ends a session whose time is up. One with an exchange in progress is not idle. */
 static bool lasts(tare_auth *auth, tare_auth_record *session) {
     tare_time now = auth->scheduler->now;
-    if (session->number &&
-        (now >= session->ends || (now - session->used >= TARE_SECONDS(auth->config.idle_seconds) &&
-                                  !is_in_use(auth, session)))) {
+    if (session->number && (now >= session->ends ||
+                            (now - session->used >= TARE_SECONDS(auth->config.idle_timeout_s) &&
+                             !is_in_use(auth, session)))) {
         end_session(auth, session);
     }
     return session->number != 0;
@@ -177,7 +177,7 @@ static tare_status begin_session(tare_auth *auth, const tare_http_event *event,
         usage->peak = usage->used > usage->peak ? usage->used : usage->peak;
         session->user = index;
         session->used = now;
-        session->ends = now + TARE_SECONDS(auth->config.lifetime_seconds);
+        session->ends = now + TARE_SECONDS(auth->config.lifetime_s);
     }
     return status;
 }

@@ -40,7 +40,7 @@ static bool is_whole(const tare_http_client *client) {
 void tare_http_client_release(tare_http_client *client) {
     bool whole = is_whole(client);
     if (whole && client->head.persistent && client->head.framing != TARE_REPLY_UNTIL_CLOSE) {
-        set_timer(client, TARE_MILLISECONDS(client->config.idle_ms));
+        set_timer(client, TARE_MILLISECONDS(client->config.idle_timeout_ms));
         tare_task_wake(&client->task);
     } else {
         hang_up(client, !whole);
@@ -372,7 +372,7 @@ static void apply_defaults(tare_http_client_config *config) {
     config->head_limit = (uint32_t)TARE_DEFAULT(config->head_limit, 65536);
     config->redirects = (uint32_t)TARE_DEFAULT(config->redirects, 10);
     config->timeout_ms = (uint32_t)TARE_DEFAULT(config->timeout_ms, 30000);
-    config->idle_ms = (uint32_t)TARE_DEFAULT(config->idle_ms, 30000);
+    config->idle_timeout_ms = (uint32_t)TARE_DEFAULT(config->idle_timeout_ms, 30000);
 }
 
 tare_status tare_http_client_start(tare_loop *loop, const tare_http_client_config *config,

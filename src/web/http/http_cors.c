@@ -45,8 +45,8 @@ tare_status tare_http_cors(const tare_http_event *event, void *user) {
         return status;
     }
     char digits[10];
-    tare_writer age = tare_writer_of(digits, config->max_age ? sizeof digits : 0);
-    tare_write_decimal(&age, config->max_age);
+    tare_writer age = tare_writer_of(digits, config->max_age_s ? sizeof digits : 0);
+    tare_write_decimal(&age, config->max_age_s);
     add(&status, event, "Access-Control-Allow-Methods", methods);
     add(&status, event, "Access-Control-Allow-Headers",
         tare_text(config->headers ? config->headers : "Content-Type"));

@@ -91,7 +91,7 @@ typedef struct socket_state {
     uint32_t session;
 } socket_state;
 
-_Static_assert(sizeof(socket_state) <= TARE_POINTS_SOCKET_STATE, "the state fits");
+_Static_assert(sizeof(socket_state) <= TARE_POINTS_SOCKET_STATE_SIZE, "the state fits");
 
 static tare_status send_changes(const tare_websocket_event *event, const tare_points_site *site) {
     socket_state *self = event->state;

@@ -13,7 +13,7 @@
 _Static_assert(TARE_ALIGN(sizeof(tare_webdav)) <= 64 + 16 * sizeof(void *) &&
                    sizeof(tare_dav_lock) == 360,
                "TARE_WEBDAV_SIZE covers an instance");
-_Static_assert(sizeof(tare_dav_job) + 1 + TARE_FILE_NAME_SIZE + FRAMING <=
+_Static_assert(sizeof(tare_dav_job) + 1 + TARE_FILE_NAME_LIMIT + FRAMING <=
                    896 + 40 * sizeof(void *),
                "TARE_WEBDAV_STATE_SIZE covers a request");
 
@@ -38,7 +38,7 @@ tare_status tare_webdav_start(tare_loop *loop, const tare_webdav_config *config,
     memset(dav, 0, size - TARE_ALIGNMENT);
     *full = *config;
     full->locks = (uint32_t)TARE_DEFAULT(config->locks, 8);
-    full->lock_seconds = (uint32_t)TARE_DEFAULT(config->lock_seconds, 3600);
+    full->lock_timeout_s = (uint32_t)TARE_DEFAULT(config->lock_timeout_s, 3600);
     full->property_bytes = (uint32_t)TARE_DEFAULT(config->property_bytes, 4096);
     full->path_limit = (uint32_t)TARE_DEFAULT(config->path_limit, 256);
     full->copy_depth = (uint32_t)TARE_DEFAULT(config->copy_depth, 8);
@@ -274,7 +274,7 @@ static tare_status read_depth(tare_dav_job *job) {
 static tare_status begin(tare_webdav *dav, const tare_http_event *event, unsigned method) {
     const tare_http_request *request = event->request;
     size_t limit = dav->config.path_limit, buffer = TARE_WEBDAV_BUFFER_SIZE(limit);
-    size_t entry = limit + 1 + TARE_FILE_NAME_SIZE;
+    size_t entry = limit + 1 + TARE_FILE_NAME_LIMIT;
     if (tare_slice_equal(request->method, TARE_TEXT("OPTIONS"))) {
         return answer_options(dav, event);
     }
@@ -386,7 +386,7 @@ static tare_status download(tare_webdav *dav, const tare_http_event *event) {
     return status != TARE_OK ? status : tare_http_files(event, &dav->download);
 }
 
-tare_status tare_http_webdav(const tare_http_event *event, void *webdav) {
+tare_status tare_webdav_serve(const tare_http_event *event, void *webdav) {
     tare_slice path = event->request->path;
     unsigned method = method_of(event->request->method);
     if (method == TARE_DAV_GET && path.data[path.size - 1] != '/') {

@@ -138,9 +138,9 @@ static tare_status renew(tare_dav_job *job, tare_dav_lock *lock, unsigned code) 
     tare_slice first = tare_slice_trim(tare_slice_split(&choices, ','));
     bool counted = tare_slice_equal_caseless(tare_slice_split(&first, '-'), TARE_TEXT("Second"));
     tare_reader number = tare_reader_of(first);
-    uint64_t seconds = tare_read_decimal(&number, job->dav->config.lock_seconds);
+    uint64_t seconds = tare_read_decimal(&number, job->dav->config.lock_timeout_s);
     seconds =
-        counted && number.status == TARE_OK && seconds ? seconds : job->dav->config.lock_seconds;
+        counted && number.status == TARE_OK && seconds ? seconds : job->dav->config.lock_timeout_s;
     lock->expires = now_of(job->dav) + TARE_SECONDS(seconds);
     job->output.size = 0;
     tare_write_text(&job->output,

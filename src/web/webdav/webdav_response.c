@@ -129,7 +129,7 @@ void tare_dav_change_propstat(tare_writer *writer, unsigned from, unsigned to) {
     }
 }
 
-void tare_write_webdav_response(tare_writer *writer, tare_slice path, const tare_file *facts) {
+void tare_webdav_write_response(tare_writer *writer, tare_slice path, const tare_file *facts) {
     PUT(writer, "<D:response><D:href>");
     tare_dav_write_path(writer, path);
     if (facts->is_folder && (path.size == 0 || path.data[path.size - 1] != '/')) {

@@ -33,7 +33,7 @@ typedef struct tare_websocket_contexts {
 #define CONTEXTS_SIZE (TARE_WEBSOCKET_DEFLATE_SIZE(1, 10) - CONTEXT_SIZE(10) - TARE_ALIGNMENT)
 
 _Static_assert(sizeof(contexts) <= CONTEXTS_SIZE &&
-                   sizeof(context) + 1024 + TARE_DEFLATER_MEMORY(10) <= CONTEXT_SIZE(10),
+                   sizeof(context) + 1024 + TARE_DEFLATER_SIZE(10) <= CONTEXT_SIZE(10),
                "TARE_WEBSOCKET_DEFLATE_SIZE covers it all");
 
 enum { SERVER, CLIENT };
