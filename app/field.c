@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const field_scheme *const schemes[] = {&modbus_scheme, NULL};
+static const field_scheme *const schemes[] = {&modbus_scheme, &s7_scheme, NULL};
 
 const field_scheme *field_scheme_of(tare_slice url) {
     tare_slice name = tare_slice_split(&url, ':');

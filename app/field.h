@@ -20,11 +20,12 @@ typedef struct field_scheme {
 } field_scheme;
 
 extern const field_scheme modbus_scheme;
+extern const field_scheme s7_scheme;
 
 /* NULL if the URL has none of them. */
 const field_scheme *field_scheme_of(tare_slice url);
 /* For messages. */
-#define FIELD_SCHEMES "modbus:// or modbus+rtu://"
+#define FIELD_SCHEMES "modbus://, modbus+rtu:// or s7://"
 
 /* On a line of its own, with a bool as 0 or 1, and control characters escaped. */
 void field_print_value(tare_value value);
