@@ -25,6 +25,7 @@ target_include_directories(tare PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_compile_features(tare PUBLIC c_std_11)
 
 include(cmake/embed.cmake)
+include(cmake/lists.cmake)
 include(cmake/bench.cmake)
 if(TARE_PROGRAM)
   include(cmake/program.cmake)

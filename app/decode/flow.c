@@ -116,8 +116,14 @@ static tare_slice cut_messages(flow *way, tare_slice bytes) {
     }
 }
 
+/* A header that was found by searching may be false, and hide real messages behind it. */
 static void drop_pending(flow *way) {
-    count_skipped(way, pile_bytes(&way->pending).size);
+    tare_slice rest = pile_bytes(&way->pending);
+    while (rest.size && !way->is_in_step) {
+        count_skipped(way, 1);
+        rest = cut_messages(way, tare_slice_after(rest, 1));
+    }
+    count_skipped(way, rest.size);
     pile_free(way, &way->pending);
     join_drop(&way->line);
     way->is_in_step = false;

@@ -22,6 +22,18 @@ typedef struct tare_bacnet_frame {
 /** Fails with `TARE_ERROR_PROTOCOL`. */
 TARE_MUST_USE tare_status tare_bacnet_read(tare_slice datagram, tare_bacnet_frame *frame);
 
+enum { TARE_BACNET_APPLICATION, TARE_BACNET_CONTEXT, TARE_BACNET_OPENING, TARE_BACNET_CLOSING };
+
+/** One tag of a service's parameters. */
+typedef struct tare_bacnet_tag {
+    uint8_t kind, number;
+    bool truth; /**< Of an application's boolean, which has no content. */
+    tare_slice content;
+} tare_bacnet_tag;
+
+/** Takes a tag and its content, which is a view of the input. A cut one fails the reader. */
+tare_bacnet_tag tare_bacnet_read_tag(tare_reader *reader);
+
 /** Outputs and values have a priority array, and take writes if their point does. */
 enum {
     TARE_BACNET_ANALOG_INPUT,

@@ -22,6 +22,10 @@ typedef struct tare_iec104_frame {
  * `TARE_ERROR_PROTOCOL`. */
 TARE_MUST_USE tare_status tare_iec104_read(tare_slice *input, tare_iec104_frame *frame);
 
+/** Takes a CP56Time2a, as UTC, in microseconds since 1970. Zero if it is invalid or marked so. A
+ * cut one fails the reader. */
+int64_t tare_iec104_read_time(tare_reader *reader);
+
 /** An FT1.2 frame of IEC 60870-5-101. With no ASDU it has the fixed length. */
 typedef struct tare_ft12_frame {
     bool single; /**< The one character E5, which has no other field. */

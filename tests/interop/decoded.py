@@ -46,6 +46,8 @@ def is_shown_as(ours, shown):
         return ours in (shown, shown.replace(":", ""))
     if ours is None:
         return shown in ("", "nan", "-nan", "inf", "-inf")
+    if isinstance(ours, float):
+        return ours == pytest.approx(float(shown), rel=1e-5, abs=0)
     try:
         return ours == (int(shown, 16) if shown.startswith("0x") else int(shown))
     except ValueError:

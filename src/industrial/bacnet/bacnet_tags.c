@@ -2,27 +2,30 @@
 
 enum { EXTENDED = 5, OPENING, CLOSING };
 
-/* Takes a tag, which is returned without its number, and any content. */
-static unsigned read_value(tare_reader *reader, tare_slice *content) {
+tare_bacnet_tag tare_bacnet_read_tag(tare_reader *reader) {
     unsigned first = tare_read_u8(reader);
     uint32_t size = first & 7;
-    tare_read_bytes(reader, first >> 4 == 15);
-    if (size > EXTENDED || (first & 0xf8) == BACNET_BOOLEAN) {
-        size = 0;
-    } else if (size == EXTENDED && (size = tare_read_u8(reader)) >= 254) {
-        size = tare_read_be(reader, size == 254 ? 2 : 4);
+    tare_bacnet_tag tag = {.kind = first & 8 ? TARE_BACNET_CONTEXT : TARE_BACNET_APPLICATION,
+                           .number =
+                               first >> 4 == 15 ? tare_read_u8(reader) : (uint8_t)(first >> 4)};
+    if (size > EXTENDED) {
+        tag.kind = size == OPENING ? TARE_BACNET_OPENING : TARE_BACNET_CLOSING;
+    } else if ((first & 0xf8) == BACNET_BOOLEAN) {
+        tag.truth = size != 0;
+    } else {
+        if (size == EXTENDED && (size = tare_read_u8(reader)) >= 254) {
+            size = tare_read_be(reader, size == 254 ? 2 : 4);
+        }
+        tag.content = tare_read_bytes(reader, size);
     }
-    *content = tare_read_bytes(reader, size);
-    return first & 7;
+    return tag;
 }
 
 tare_slice tare_bacnet_read_content(tare_reader *reader, unsigned tag) {
-    tare_slice content;
     if (reader->rest.size && !bacnet_next_is(reader, tag)) {
         tare_reader_fail(reader, TARE_ERROR_SYNTAX);
     }
-    read_value(reader, &content);
-    return content;
+    return tare_bacnet_read_tag(reader).content;
 }
 
 uint32_t tare_bacnet_read_number(tare_reader *reader, unsigned tag) {
@@ -43,10 +46,9 @@ void tare_bacnet_expect(tare_reader *reader, uint8_t bracket) {
 tare_slice tare_bacnet_read_enclosed(tare_reader *reader, unsigned number) {
     tare_bacnet_expect(reader, (uint8_t)BACNET_OPEN(number));
     tare_slice start = reader->rest;
-    tare_slice content;
     for (size_t depth = 0; reader->rest.size && (depth || (reader->rest.data[0] & 7) != CLOSING);) {
-        unsigned kind = read_value(reader, &content);
-        depth = depth + (kind == OPENING) - (kind == CLOSING);
+        unsigned kind = tare_bacnet_read_tag(reader).kind;
+        depth = depth + (kind == TARE_BACNET_OPENING) - (kind == TARE_BACNET_CLOSING);
     }
     start.size -= reader->rest.size;
     tare_bacnet_expect(reader, (uint8_t)BACNET_CLOSE(number));

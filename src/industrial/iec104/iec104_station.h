@@ -92,8 +92,7 @@ void tare_iec104_report(tare_iec104_station *station, tare_writer *asdu);
 void tare_iec104_write_point(const tare_iec104_station *station, tare_writer *asdu,
                              const tare_iec104_mapping *mapping, uint8_t cause, uint8_t originator);
 
-/* CP56Time2a, in UTC. Zero stands for a time that is marked or is not valid. */
+/* CP56Time2a, in UTC. A time outside the years 2000 to 2099 is marked invalid. */
 void tare_iec104_write_time(tare_writer *writer, int64_t time);
-int64_t tare_iec104_read_time(tare_reader *reader);
 
 #endif
