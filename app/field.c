@@ -3,8 +3,9 @@
 #include "command.h"
 #include <stdio.h>
 #include <string.h>
+#include <tare/encoding.h>
 
-static const field_scheme *const schemes[] = {&modbus_scheme, &s7_scheme, NULL};
+static const field_scheme *const schemes[] = {&modbus_scheme, &s7_scheme, &enip_scheme, NULL};
 
 const field_scheme *field_scheme_of(tare_slice url) {
     tare_slice name = tare_slice_split(&url, ':');
@@ -25,9 +26,14 @@ void field_print_value(tare_value value) {
             &number, value.type == TARE_TYPE_BOOL ? tare_value_integer(value.as.integer) : value);
     }
     tare_slice text = value.type == TARE_TYPE_TEXT ? value.as.text : tare_written(&number);
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t byte = text.data[i];
-        printf(byte < ' ' || byte == 0x7f ? "\\x%02x" : "%c", byte);
+    for (size_t size; text.size; text = tare_slice_after(text, size)) {
+        size = tare_utf8_size(text);
+        if (!size || text.data[0] < ' ' || text.data[0] == 0x7f) {
+            printf("\\x%02x", text.data[0]);
+            size = 1;
+        } else {
+            fwrite(text.data, 1, size, stdout);
+        }
     }
     putchar('\n');
 }

@@ -21,13 +21,14 @@ typedef struct field_scheme {
 
 extern const field_scheme modbus_scheme;
 extern const field_scheme s7_scheme;
+extern const field_scheme enip_scheme;
 
 /* NULL if the URL has none of them. */
 const field_scheme *field_scheme_of(tare_slice url);
 /* For messages. */
-#define FIELD_SCHEMES "modbus://, modbus+rtu:// or s7://"
+#define FIELD_SCHEMES "modbus://, modbus+rtu://, s7:// or enip://"
 
-/* On a line of its own, with a bool as 0 or 1, and control characters escaped. */
+/* On a line of its own, with a bool as 0 or 1, and control characters and broken UTF-8 escaped. */
 void field_print_value(tare_value value);
 /* Complains that the user's `text` is no value of the type, and returns false. */
 bool field_refuse_value(tare_slice text, int type, bool is_byte);

@@ -37,16 +37,17 @@ def captured_requests(name, chosen, layer="tcp"):
             for packet in dissect(VECTORS / name, "-Y", f"{chosen} && {layer}.payload")]
 
 
-def well_formed(folder, raw, *words):
-    """Dissects IP packets, of which none may be malformed or draw a warning."""
+def well_formed(folder, raw, *words, link=101, expected="IIN"):
+    """Dissects IP packets, or with link=1 Ethernet frames. None may be malformed or draw a
+    warning, other than the `expected` note of a refusal."""
     (folder / "talk.pcap").write_bytes(
-        struct.pack("<IHHIIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 101) + b"".join(
+        struct.pack("<IHHIIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, link) + b"".join(
             struct.pack("<IIII", index, 0, len(each), len(each)) + each
             for index, each in enumerate(raw)))
     packets = dissect(folder / "talk.pcap", *words)
     for packet in packets:
         assert not packet["_ws.malformed"], packet
-        assert all("IIN" in message for message in packet["_ws.expert.message"]), packet
+        assert all(expected in message for message in packet["_ws.expert.message"]), packet
     return packets
 
 
