@@ -5,7 +5,8 @@
 #include <string.h>
 #include <tare/encoding.h>
 
-static const field_scheme *const schemes[] = {&modbus_scheme, &s7_scheme, &enip_scheme, NULL};
+static const field_scheme *const schemes[] = {&modbus_scheme, &s7_scheme, &enip_scheme, &mms_scheme,
+                                              NULL};
 
 const field_scheme *field_scheme_of(tare_slice url) {
     tare_slice name = tare_slice_split(&url, ':');

@@ -22,11 +22,12 @@ typedef struct field_scheme {
 extern const field_scheme modbus_scheme;
 extern const field_scheme s7_scheme;
 extern const field_scheme enip_scheme;
+extern const field_scheme mms_scheme;
 
 /* NULL if the URL has none of them. */
 const field_scheme *field_scheme_of(tare_slice url);
 /* For messages. */
-#define FIELD_SCHEMES "modbus://, modbus+rtu://, s7:// or enip://"
+#define FIELD_SCHEMES "modbus://, modbus+rtu://, s7://, enip:// or mms://"
 
 /* On a line of its own, with a bool as 0 or 1, and control characters and broken UTF-8 escaped. */
 void field_print_value(tare_value value);
