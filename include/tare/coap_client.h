@@ -28,7 +28,8 @@ typedef struct tare_coap_client_config {
     TARE_TAKE_SIZE(240 + 28 * sizeof(void *) + 2 * (TARE_DEFAULT(block_size, 1024) + 384))
 size_t tare_coap_client_size(const tare_coap_client_config *config);
 
-/** The endpoint stays the caller's, and its owner is the task that is woken. */
+/** `config` may be NULL. The endpoint stays the caller's, and its owner is the task that is woken.
+ */
 TARE_MUST_USE tare_status tare_coap_client_start(tare_loop *loop,
                                                  const tare_coap_client_config *config,
                                                  tare_endpoint *endpoint, tare_memory *memory,

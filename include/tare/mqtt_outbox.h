@@ -2,7 +2,8 @@
  * Store and forward: MQTT messages wait in a durable queue until the broker has them.
  *
  * They are sent with QoS 1, in order, once they are durable. After a restart, those whose
- * acknowledgement had not been stored are sent again, so each arrives at least once.
+ * acknowledgement had not been stored are sent again, so each arrives at least once. Give the
+ * client an id, or repeats from a dead connection may come after newer messages.
  *
  * When the queue is full, its own rule holds: the new message fails with `TARE_ERROR_FULL`, or with
  * `drop_oldest` the oldest go, which is logged. A message that the broker refuses for itself (its

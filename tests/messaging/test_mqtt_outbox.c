@@ -1,5 +1,5 @@
 /* Store and forward on simulated flash, and a fleet that returns to one broker. */
-#include "testing.h"
+#include "sim_broker.h"
 
 #include <tare/mqtt_outbox.h>
 #include <tare/number.h>
@@ -13,95 +13,43 @@ static uint8_t world_bytes[1 << 21], device_bytes[8192 + TARE_QUEUE_SIZE(0, 0)];
 static tare_memory memory;
 static tare_sim *sim;
 
-/* A broker that takes short packets of version 5, whose payloads are numbers. */
+static sim_broker server;
+
+/* What the broker has had: the number that starts each payload. */
 static struct {
-    tare_task task;
-    tare_listener *listener;
-    struct {
-        tare_stream *stream;
-        tare_writer input;
-        uint8_t bytes[130];
-    } peers[FLEET + 20];
-    tare_time arrivals[2 * FLEET];
-    size_t arrived;
     unsigned got[4 * MOST], count;
     unsigned refused; /* This message is answered with */
     uint8_t refusal;  /* this reason, */
     bool hangs_up;    /* or by a reset, which also loses the answers before it. */
-    bool retains_nothing;
 } broker;
 
-static tare_status answer(tare_stream *stream, tare_slice packet, tare_span space) {
-    tare_writer output = tare_writer_of(space.data, space.size);
-    if (packet.data[0] == 0x10) {
-        broker.arrivals[broker.arrived++ % COUNT(broker.arrivals)] = tare_task_now(&broker.task);
-        tare_write_bytes(&output, broker.retains_nothing ? TARE_TEXT("\x20\5\0\0\2\x25\0")
-                                                         : TARE_TEXT("\x20\3\0\0\0"));
-    } else if (packet.data[0] == 0xc0) {
-        tare_write_bytes(&output, TARE_TEXT("\xd0\0"));
-    } else {
-        tare_reader reader = tare_reader_of(packet);
-        assert_int_equal(tare_read_u8(&reader), broker.retains_nothing ? 0x32 : 0x33);
-        tare_read_u8(&reader);
-        assert_text(tare_read_prefixed(&reader, 2), "plant/level");
-        tare_write_bytes(&output, TARE_TEXT("\x40\3"));
-        tare_write_bytes(&output, tare_read_bytes(&reader, 2));
-        assert_slice(tare_read_prefixed(&reader, 1), TARE_TEXT("\1\1"));
-        unsigned number = (unsigned)tare_read_decimal(&reader, UINT32_MAX);
-        uint8_t reason = number == broker.refused ? broker.refusal : 0;
-        if (number == broker.refused && broker.hangs_up) {
-            return TARE_ERROR_RESET;
-        }
-        tare_write_u8(&output, reason);
-        assert_true(broker.count < COUNT(broker.got));
-        broker.got[broker.count] = number;
-        broker.count += !reason;
+static tare_status take(const tare_mqtt_message *message, uint8_t *reason) {
+    assert_int_equal(message->retain, !server.retains_nothing);
+    assert_text(message->topic, "plant/level");
+    assert_text(message->properties, "\1\1");
+    tare_reader payload = tare_reader_of(message->payload);
+    unsigned number = (unsigned)tare_read_decimal(&payload, UINT32_MAX);
+    if (number == broker.refused && broker.hangs_up) {
+        return TARE_ERROR_RESET;
     }
-    tare_stream_commit(stream, output.size);
+    *reason = number == broker.refused ? broker.refusal : 0;
+    assert_true(broker.count < COUNT(broker.got));
+    broker.got[broker.count] = number;
+    broker.count += !*reason;
     return TARE_OK;
 }
 
-static void serve(tare_task *task) {
-    for (size_t i = 0; i < COUNT(broker.peers); i++) {
-        tare_stream **stream = &broker.peers[i].stream;
-        tare_writer *input = &broker.peers[i].input;
-        if (!*stream && tare_listener_accept(broker.listener, task, stream) == TARE_OK) {
-            *input = tare_writer_of(broker.peers[i].bytes, sizeof broker.peers[i].bytes);
-        }
-        tare_span space;
-        tare_status status = *stream ? TARE_OK : TARE_AGAIN;
-        while (status == TARE_OK && (status = tare_stream_read(*stream, input, 2)) == TARE_OK &&
-               (status = tare_stream_read(*stream, input, 2U + input->data[1])) == TARE_OK &&
-               (status = tare_stream_reserve(*stream, 8, &space)) == TARE_OK) {
-            status = answer(*stream, tare_written(input), space);
-            input->size = 0;
-        }
-        if (status != TARE_AGAIN) {
-            tare_stream_abort(*stream);
-            *stream = NULL;
-        }
-    }
-}
-
 static void start_broker(void) {
-    tare_address address = tare_sim_address(0, 1883);
-    tare_task_init(&broker.task, tare_loop_scheduler(tare_sim_loop(sim, 0)), serve);
-    assert_ok(tare_listen(tare_sim_loop(sim, 0), &address, &broker.task, &broker.listener));
+    sim_broker_start(&server, tare_sim_loop(sim, 0), tare_sim_address(0, 1883));
 }
 
 static void stop_broker(void) {
-    for (size_t i = 0; i < COUNT(broker.peers); i++) {
-        if (broker.peers[i].stream) {
-            tare_stream_abort(broker.peers[i].stream);
-            broker.peers[i].stream = NULL;
-        }
-    }
-    tare_listener_close(broker.listener);
-    tare_task_cancel(&broker.task);
+    sim_broker_stop(&server);
 }
 
 static void begin(uint64_t seed, uint32_t hosts) {
     memset(&broker, 0, sizeof broker);
+    server = (sim_broker){.take = take};
     memory = (tare_memory)TARE_MEMORY(world_bytes);
     assert_ok(tare_sim_start(&(tare_sim_config){seed, hosts, hosts + 60, 512}, &memory, &sim));
     tare_sim_network(sim)->latency = 2000;
@@ -336,7 +284,7 @@ TEST(a_message_that_is_denied_or_hung_up_on_is_named_kept_and_tried_alone) {
 
 TEST(a_broker_that_retains_nothing_still_gets_every_message) {
     begin_device(1, false);
-    broker.retains_nothing = true;
+    server.retains_nothing = true;
     broker.refused = MOST;
     broker.refusal = 0x9a; /* The client says so for those that it had before the connection. */
     for (unsigned number = 0; number < 40; number++) {
@@ -351,14 +299,14 @@ TEST(a_broker_that_retains_nothing_still_gets_every_message) {
 /* The most that arrive within a tenth of a second. */
 static size_t crowd(void) {
     size_t most = 0;
-    assert_int_equal(broker.arrived, FLEET);
+    assert_int_equal(server.arrived, FLEET);
     for (size_t first = 0, last = 0; last < FLEET; last++) {
-        while (broker.arrivals[last] - broker.arrivals[first] >= TARE_MILLISECONDS(100)) {
+        while (server.arrivals[last] - server.arrivals[first] >= TARE_MILLISECONDS(100)) {
             first++;
         }
         most = last - first + 1 > most ? last - first + 1 : most;
     }
-    broker.arrived = 0;
+    server.arrived = 0;
     return most;
 }
 
@@ -380,7 +328,7 @@ TEST(a_hundred_devices_return_without_a_stampede) {
         start_broker();
         /* The pauses start afresh after a good connection, so a short outage is soon over. */
         pass(5000);
-        assert_true(broker.arrived == FLEET || outages[i][0] > 100);
+        assert_true(server.arrived == FLEET || outages[i][0] > 100);
         pass(120000);
         size_t most = crowd();
         print_message("after %u ms, at most %zu in 100 ms\n", outages[i][0], most);

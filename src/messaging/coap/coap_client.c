@@ -364,13 +364,17 @@ tare_status tare_coap_client_ask(tare_coap_client *client, const tare_coap_ask *
     return status;
 }
 
+static const tare_coap_client_config defaults;
+
 size_t tare_coap_client_size(const tare_coap_client_config *config) {
+    config = config ? config : &defaults;
     return config->block_size > 1024 ? SIZE_MAX : TARE_COAP_CLIENT_SIZE(config->block_size);
 }
 
 tare_status tare_coap_client_start(tare_loop *loop, const tare_coap_client_config *given,
                                    tare_endpoint *endpoint, tare_memory *memory,
                                    tare_coap_client **started) {
+    given = given ? given : &defaults;
     tare_coap_client_config config = {(uint32_t)TARE_DEFAULT(given->block_size, 1024),
                                       (uint32_t)TARE_DEFAULT(given->ack_timeout_ms, 2000),
                                       (uint32_t)TARE_DEFAULT(given->timeout_ms, 93000)};
