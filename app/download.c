@@ -12,6 +12,8 @@
 #include <tare/hash.h>
 #include <unistd.h>
 
+#define NOTE_MARK "tare-resume 1\n"
+
 static bool cannot_write(const download *self) {
     return !complain(EXIT_FAILED, "cannot write to %s: %s", self->name, strerror(errno));
 }
@@ -39,7 +41,8 @@ static bool name_subject(download_subject subject, char digits[DOWNLOAD_DIGITS])
            write_digest(tare_slice_of(text, sizeof text), digits);
 }
 
-/* The note is one line: the digests of the source and the subject, and the validator. */
+/* After its mark, the note is one line: the digests of the source and the subject, and the
+ * validator. */
 static void read_note(download *self) {
     char own[DOWNLOAD_DIGITS];
     const size_t digests = sizeof own + sizeof self->subject;
@@ -48,9 +51,11 @@ static void read_note(download *self) {
     if (!note) {
         return;
     }
-    size_t size = write_digest(tare_text(self->source), own) && fgets(line, sizeof line, note)
-                      ? strcspn(line, "\n")
-                      : 0;
+    bool marked = fgets(line, sizeof line, note) && strcmp(line, NOTE_MARK) == 0;
+    size_t size =
+        marked && write_digest(tare_text(self->source), own) && fgets(line, sizeof line, note)
+            ? strcspn(line, "\n")
+            : 0;
     if (size > digests && line[size] == '\n' && memcmp(line, own, sizeof own) == 0) {
         memcpy(self->subject, line + sizeof own, sizeof self->subject);
         memcpy(self->validator, line + digests, size - digests);
@@ -62,8 +67,8 @@ static bool write_note(const download *self) {
     char own[DOWNLOAD_DIGITS];
     FILE *note = write_digest(tare_text(self->source), own) ? fopen(self->note_path, "wx") : NULL;
     if (note) {
-        fprintf(note, "%.*s%.*s%s\n", DOWNLOAD_DIGITS, own, DOWNLOAD_DIGITS, self->subject,
-                self->validator);
+        fprintf(note, NOTE_MARK "%.*s%.*s%s\n", DOWNLOAD_DIGITS, own, DOWNLOAD_DIGITS,
+                self->subject, self->validator);
     }
     return note && fclose(note) == 0;
 }

@@ -5,7 +5,7 @@
 #include <tare/number.h>
 #include <unistd.h>
 
-#define MARK "tare-snmp-engine 1 "
+#define MARK "tare-snmp-engine 1"
 
 /* RFC 3411 section 5: the enterprise with its top bit set, 5 for "octets", and those. */
 static bool make_id(uint32_t enterprise, stored_engine *engine) {
@@ -36,10 +36,8 @@ bool snmp_engine_boot(const state_path *path, uint32_t enterprise, stored_engine
         return false;
     }
     tare_writer line = tare_writer_of(text, sizeof text);
-    tare_write_text(&line, MARK);
     tare_hex_encode(&line, tare_slice_of(engine->id, engine->id_size));
     tare_write_u8(&line, ' ');
     tare_write_decimal(&line, ++engine->boots);
-    tare_write_u8(&line, '\n');
-    return state_file_write(path, tare_written(&line));
+    return state_line_write(path, MARK, tare_written(&line));
 }

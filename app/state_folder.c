@@ -75,5 +75,15 @@ bool state_line_read(const state_path *path, const char *mark, state_line *line)
     tare_slice lines = tare_text(line->text);
     line->reader = tare_reader_of(tare_slice_trim(tare_slice_split(&lines, '\n')));
     tare_read_expect(&line->reader, tare_text(mark));
+    if (line->reader.rest.size) {
+        tare_read_expect(&line->reader, TARE_TEXT(" "));
+    }
     return true;
+}
+
+bool state_line_write(const state_path *path, const char *mark, tare_slice content) {
+    state_line line;
+    snprintf(line.text, sizeof line.text, "%s %.*s\n", mark, (int)content.size,
+             content.size ? (const char *)content.data : "");
+    return state_file_write(path, tare_text(line.text));
 }

@@ -19,10 +19,12 @@ bool state_file_write(const state_path *path, tare_slice content);
 typedef struct state_line {
     bool exists;
     tare_reader reader; /* After the mark. It has failed if the file has another. */
-    char text[256];
+    char text[320];
 } state_line;
 
-/* Reads a file of one line, which starts with `mark`. A missing file is no failure. */
+/* A file of one line: a mark that names its format and version, a space, and the content. A missing
+ * file is no failure. */
 bool state_line_read(const state_path *path, const char *mark, state_line *line);
+bool state_line_write(const state_path *path, const char *mark, tare_slice content);
 
 #endif

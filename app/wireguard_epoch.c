@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#define MARK "tare-wireguard-epoch 1 "
+#define MARK "tare-wireguard-epoch 1"
 
 bool wireguard_epoch_advance(const state_path *path, uint64_t *epoch) {
     state_line line;
@@ -18,6 +18,6 @@ bool wireguard_epoch_advance(const state_path *path, uint64_t *epoch) {
     }
     time_t now = time(NULL);
     *epoch = now > 0 && (uint64_t)now > last ? (uint64_t)now : last + 1;
-    snprintf(line.text, sizeof line.text, MARK "%llu\n", (unsigned long long)*epoch);
-    return state_file_write(path, tare_text(line.text));
+    snprintf(line.text, sizeof line.text, "%llu", (unsigned long long)*epoch);
+    return state_line_write(path, MARK, tare_text(line.text));
 }

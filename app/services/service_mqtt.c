@@ -1,6 +1,5 @@
 /* mqtt.url: each change of a point goes to TOPIC/NAME as JSON, through an outbox on the disk. */
 #include "../broker.h"
-#include "../text_file.h"
 #include "service_points.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +18,7 @@ typedef struct uplink {
     bool on;
     reach network;
     broker broker;
-    char *stored_id;
+    state_line stored_id;
     char cause[300]; /* Why it is offline, once that has been said. */
     bool owes_status;
 
@@ -163,25 +162,27 @@ static int plan(gateway *all, void *state) {
  * ends the old connection, and sends its will, before the new one says that it is online. */
 static bool take_own_id(gateway *all, uplink *self) {
     state_path path;
-    if (!gateway_state_path(all, "mqtt-client-id", &path)) {
+    static const char mark[] = "tare-mqtt-client-id 1";
+    state_line *stored = &self->stored_id;
+    if (!gateway_state_path(all, "mqtt-client-id", &path) ||
+        !state_line_read(&path, mark, stored)) {
         return false;
     }
-    if (access(path.text, F_OK) != 0) {
-        uint8_t random[9], bytes[24];
-        tare_writer id = tare_writer_of(bytes, sizeof bytes);
-        if (tare_random_fill(tare_loop_random(gateway_loop(all)), random, sizeof random)) {
-            return !complain(EXIT_FAILED, "mqtt: no entropy for a client id");
-        }
-        tare_write_text(&id, "tare");
-        tare_hex_encode(&id, tare_slice_of(random, sizeof random));
-        if (!state_file_write(&path, tare_written(&id))) {
-            return false;
-        }
+    if (stored->exists) {
+        self->broker.config.client_id = stored->reader.rest;
+        return (stored->reader.status == TARE_OK && stored->reader.rest.size) ||
+               !complain(EXIT_FAILED, "%s is damaged or of a newer version; remove it for a new id",
+                         path.text);
     }
-    self->stored_id = read_text_file(path.text, 1024);
-    tare_slice text = tare_text(self->stored_id);
-    self->broker.config.client_id = tare_slice_split(&text, '\n');
-    return self->stored_id != NULL;
+    uint8_t random[9];
+    tare_writer id = tare_writer_of(stored->text, sizeof stored->text);
+    if (tare_random_fill(tare_loop_random(gateway_loop(all)), random, sizeof random)) {
+        return !complain(EXIT_FAILED, "mqtt: no entropy for a client id");
+    }
+    tare_write_text(&id, "tare");
+    tare_hex_encode(&id, tare_slice_of(random, sizeof random));
+    self->broker.config.client_id = tare_written(&id);
+    return state_line_write(&path, mark, tare_written(&id));
 }
 
 static tare_status open_queue(gateway *all, uplink *self) {
@@ -303,7 +304,6 @@ static void end(gateway *all, void *state) {
         tare_posix_disk_close(self->disk);
     }
     reach_stop(&self->network);
-    free(self->stored_id);
 }
 
 static const setting_rule rules[] = {

@@ -2,7 +2,6 @@
  * changes it. */
 #include "../service.h"
 
-#include "../text_file.h"
 #include <ifaddrs.h>
 #include <netinet/in.h>
 #include <stdio.h>
@@ -11,9 +10,10 @@
 #include <tare/encoding.h>
 #include <tare/posix_ethernet.h>
 #include <tare/profinet.h>
-#include <unistd.h>
 
 #define ADDRESS_PERIOD TARE_SECONDS(5)
+
+#define NAME_MARK "tare-profinet-name 1"
 
 typedef struct profinet_state {
     tare_task task;
@@ -23,7 +23,7 @@ typedef struct profinet_state {
     tare_ethernet *link;
     tare_dcp_device *device;
     state_path name_file;
-    char *kept_name;
+    state_line kept_name;
 } profinet_state;
 
 static const setting_rule rules[] = {
@@ -74,7 +74,7 @@ static bool set(const tare_dcp_event *event, void *user) {
         return memcmp(&event->address, own, sizeof own->address + sizeof own->mask) == 0;
     case TARE_DCP_NAME:
         return *self->name_file.text
-                   ? state_file_write(&self->name_file,
+                   ? state_line_write(&self->name_file, NAME_MARK,
                                       event->permanent ? event->name : TARE_TEXT(""))
                    : tare_slice_equal(event->name, self->config.name);
     default:
@@ -134,19 +134,16 @@ static int plan(gateway *all, void *state) {
 }
 
 static int recall_name(gateway *all, profinet_state *self) {
-    if (!gateway_state_path(all, "profinet-name", &self->name_file)) {
+    if (!gateway_state_path(all, "profinet-name", &self->name_file) ||
+        !state_line_read(&self->name_file, NAME_MARK, &self->kept_name)) {
         return EXIT_FAILED;
     }
-    if (access(self->name_file.text, F_OK) != 0) {
-        return EXIT_DONE;
-    }
-    if (!(self->kept_name = read_text_file(self->name_file.text, 1024))) {
-        return EXIT_FAILED;
-    }
-    self->config.name = tare_slice_of(self->kept_name, strcspn(self->kept_name, "\n"));
-    return tare_dcp_is_name(self->config.name)
+    self->config.name = self->kept_name.reader.rest;
+    return self->kept_name.reader.status == TARE_OK && tare_dcp_is_name(self->config.name)
                ? EXIT_DONE
-               : complain(EXIT_FAILED, "%s does not hold a name of station", self->name_file.text);
+               : complain(EXIT_FAILED,
+                          "%s is damaged or of a newer version; remove it to start without a name",
+                          self->name_file.text);
 }
 
 static int start(gateway *all, void *state) {
@@ -201,7 +198,6 @@ static void end(gateway *all, void *state) {
     if (self->link) {
         tare_ethernet_close(self->link);
     }
-    free(self->kept_name);
 }
 
 extern const service profinet_service;

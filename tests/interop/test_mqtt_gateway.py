@@ -120,7 +120,8 @@ def test_a_fleet_returns_to_a_restarted_broker_spread_out(tmp_path, program):
                     "--mqtt.status_topic", f"state/{number}", "--mqtt.retry_ms", pause,
                     program=program))
             assert watcher.communicate(timeout=60)[0] == b"online\n" * count
-        ids = [(tmp_path / str(number) / "mqtt-client-id").read_text() for number in range(count)]
+        ids = [(tmp_path / str(number) / "mqtt-client-id").read_text().split()[2]
+               for number in range(count)]
         assert len(set(ids)) == count
         times, seen = {}, broker.log.stat().st_size
 
