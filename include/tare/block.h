@@ -57,6 +57,7 @@ static inline void tare_block_complete(tare_block_request *request, tare_status 
 
 /** The fields are private. */
 typedef struct tare_ram_block {
+    /** @privatesection */
     tare_block device;
     uint8_t *bytes;
 } tare_ram_block;
@@ -66,6 +67,7 @@ tare_block *tare_ram_block_init(tare_ram_block *ram, tare_span bytes);
 
 /** The fields are private. */
 typedef struct tare_block_part {
+    /** @privatesection */
     tare_block device;
     tare_block *whole;
     uint64_t start;

@@ -64,6 +64,7 @@ const tare_broadcast_counters *tare_broadcast_count(const tare_broadcast *broadc
 /** For writers of protocols. The caller owns it, and it is zero before its first use. */
 typedef struct tare_subscriber {
     uint64_t next_id; /**< Readable. The other fields are private. */
+    /** @privatesection */
     tare_link link;
     tare_broadcast *broadcast;
     tare_task *task;

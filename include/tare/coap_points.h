@@ -18,6 +18,7 @@ TARE_BEGIN_DECLARATIONS
 typedef struct tare_coap_points {
     tare_points *points;
     bool writes; /**< Lets whoever the server admits write the writable points. */
+    /** @privatesection */
     tare_coap_server *server;
     tare_task task;
     tare_points_cursor cursor;

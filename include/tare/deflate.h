@@ -17,6 +17,7 @@ TARE_BEGIN_DECLARATIONS
 
 /** The caller owns it, and its fields are private. */
 typedef struct tare_inflater {
+    /** @privatesection */
     uint8_t *window;
     uint32_t bits;
     uint16_t size, position, history;
@@ -48,6 +49,7 @@ bool tare_inflater_at_boundary(const tare_inflater *inflater);
 
 /** The caller owns it, and its fields are private. */
 typedef struct tare_deflater {
+    /** @privatesection */
     uint8_t *text, *table;
     uint32_t window, used;
     uint16_t position;

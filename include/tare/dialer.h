@@ -30,6 +30,7 @@ typedef struct tare_dialer_config {
 
 /** The caller owns it, and its fields are private. */
 typedef struct tare_dialer {
+    /** @privatesection */
     tare_timer timer;
     tare_time deadline;
     tare_dialer_config config;

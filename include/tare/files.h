@@ -112,6 +112,7 @@ typedef struct tare_rom_entry {
 
 /** The fields are private. */
 typedef struct tare_rom {
+    /** @privatesection */
     tare_files files;
     const tare_rom_entry *entries;
     uint32_t version;

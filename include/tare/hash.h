@@ -66,7 +66,7 @@ void tare_shake_read(tare_shake *shake, tare_span output);
 /** A hash in progress. Assignment copies it, which is how a transcript is read midway. */
 typedef struct tare_hash {
     const tare_hash_algorithm *algorithm;
-    /** Private. */
+    /** @privatesection */
     union {
         struct {
             union {
@@ -104,8 +104,9 @@ TARE_MUST_USE tare_status tare_blake2s_start_keyed(tare_hash *hash,
 
 /** An HMAC (RFC 2104) in progress. To key once, start one and copy it for each message. */
 typedef struct tare_hmac {
-    tare_hash inner, outer; /**< Private. */
-    tare_status status;     /**< Private. */
+    /** @privatesection */
+    tare_hash inner, outer;
+    tare_status status;
 } tare_hmac;
 
 /** The key may have any size. */

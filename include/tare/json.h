@@ -16,6 +16,7 @@ TARE_BEGIN_DECLARATIONS
 /** Failures are recorded in the output: a call out of place gives `TARE_ERROR_STATE`. To stream a
  * long text, send what the output holds between any two calls and empty it. */
 typedef struct tare_json_writer {
+    /** @privatesection */
     tare_writer *output;
     uint64_t objects;
     uint8_t depth;
@@ -61,6 +62,7 @@ typedef struct tare_json_token {
 } tare_json_token;
 
 typedef struct tare_json_reader {
+    /** @privatesection */
     tare_slice input;
     size_t offset;
     uint64_t objects;

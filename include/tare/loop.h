@@ -32,6 +32,7 @@ void tare_loop_stop(tare_loop *loop);
 /** A wake-up that can cross threads. Set `task` and zero the rest. */
 typedef struct tare_post {
     tare_task *task;
+    /** @privatesection */
     struct tare_post *next;
     bool queued;
 } tare_post;

@@ -54,7 +54,8 @@ typedef struct tare_media {
     uint32_t sample_rate; /**< These three are for `tare_media_wav`. Default 16,000. */
     uint8_t channels;     /**< Default 1. */
     uint8_t sample_size;  /**< In bytes. Default 2. */
-    tare_time started;    /**< Private. */
+    /** @privatesection */
+    tare_time started;
 } tare_media;
 
 /** Handlers for a GET route. A frame is one JPEG picture, sent as `multipart/x-mixed-replace`. */

@@ -43,6 +43,7 @@ void tare_modbus_client_stop(tare_modbus_client *client);
 /** One request and its reply. The caller owns it; it is zero before its first use, must not move
  * while in use, and its fields are private. */
 typedef struct tare_modbus_call {
+    /** @privatesection */
     tare_link link;
     tare_modbus_client *client;
     tare_task *task;

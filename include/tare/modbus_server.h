@@ -56,6 +56,7 @@ int tare_modbus_serve_arrays(tare_modbus_event *event, void *arrays);
 /** One request being answered. Zero it, then set `event.task` and `event.unit`. */
 typedef struct tare_modbus_exchange {
     tare_modbus_event event;
+    /** @privatesection */
     uint8_t step, masked[2];
 } tare_modbus_exchange;
 

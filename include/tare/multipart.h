@@ -22,6 +22,7 @@ typedef struct tare_multipart_event {
 
 /** The fields are private. */
 typedef struct tare_multipart {
+    /** @privatesection */
     tare_multipart_event part;
     tare_writer headers;
     tare_status status;

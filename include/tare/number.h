@@ -17,7 +17,7 @@ void tare_write_signed(tare_writer *writer, int64_t value);
 /** Lower case, padded with zeros to at least `digits`. */
 void tare_write_hex_number(tare_writer *writer, uint64_t value, size_t digits);
 
-/** The same bytes as printf's `%.*f`. */
+/** The same bytes as the f conversion of printf, with `decimals` as its precision. */
 void tare_write_fixed(tare_writer *writer, double value, size_t decimals);
 
 /** The fewest digits that read back as `value`, laid out as JavaScript does: `0.1`, `1e+21`,

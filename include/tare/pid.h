@@ -21,6 +21,7 @@ typedef struct tare_pid_config {
 } tare_pid_config;
 
 typedef struct tare_pid {
+    /** @privatesection */
     float kp, ki_period, decay, kd_rate, minimum, maximum;
     float integral, residue, derivative, measurement, error, output;
     float ki, kd, filter;
@@ -61,6 +62,7 @@ typedef struct tare_pid_binding_config {
 } tare_pid_binding_config;
 
 typedef struct tare_pid_binding {
+    /** @privatesection */
     tare_task task;
     tare_timer timer;
     tare_time period, last_step;
@@ -69,7 +71,9 @@ typedef struct tare_pid_binding {
     tare_pid pid;
     tare_pid_config config;
     uint32_t indexes[8];
+    /** @publicsection */
     uint32_t failures; /**< Readable: outputs that were refused, by the point or by its device. */
+    /** @privatesection */
     bool running;
 } tare_pid_binding;
 

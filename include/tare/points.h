@@ -106,6 +106,7 @@ void tare_json_point(tare_json_writer *json, const tare_points *points, const ta
 
 /** One reader's place in the change log. Zero before its first use. */
 typedef struct tare_points_cursor {
+    /** @privatesection */
     tare_link link;
     tare_points *points;
     tare_task *task;
@@ -145,6 +146,7 @@ const tare_usage *tare_points_log_usage(const tare_points *points);
 
 /** A write on its way. Zero before its first use. */
 typedef struct tare_point_command {
+    /** @privatesection */
     tare_link link;
     struct tare_point_driver *driver;
     tare_task *task;
@@ -176,6 +178,7 @@ void tare_point_command_cancel(tare_point_command *command);
 
 /** Whoever carries out the writes to some points, one at a time and in order. */
 typedef struct tare_point_driver {
+    /** @privatesection */
     tare_link queue;
     tare_task *task;
     tare_point_command *taken;

@@ -20,6 +20,7 @@ TARE_BEGIN_DECLARATIONS
 typedef struct tare_points_site {
     tare_sse events; /**< The `user` for `tare_sse_serve`. Its `viewers.limit` may be raised. */
     tare_auth *auth; /**< If set, a WebSocket ends with the session that opened it. */
+    /** @privatesection */
     tare_points *points;
     uint8_t *message;
     uint32_t item_size, run;

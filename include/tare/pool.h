@@ -26,6 +26,7 @@ typedef struct tare_usage {
 
 typedef struct tare_pool {
     tare_usage usage;
+    /** @privatesection */
     uint32_t promised, waiters;
     size_t block_size;
     uint8_t *untouched;
@@ -35,6 +36,7 @@ typedef struct tare_pool {
 
 typedef struct tare_quota {
     tare_usage usage;
+    /** @privatesection */
     uint32_t reserve;
     tare_pool *pool;
     tare_link link, waiting;
@@ -42,8 +44,10 @@ typedef struct tare_quota {
 
 /** A claim on one block: held, waiting, or neither. */
 typedef struct tare_lease {
+    /** @privatesection */
     tare_link link;
     tare_task *task;
+    /** @publicsection */
     void *block; /**< Readable: the block while it is held, else NULL. */
 } tare_lease;
 

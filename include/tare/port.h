@@ -42,6 +42,7 @@ typedef struct tare_port {
 /** Ports may use `scheduler` and `uninterrupted`. The other fields are private. */
 struct tare_loop {
     tare_scheduler scheduler;
+    /** @privatesection */
     const tare_port *port;
     size_t budget;
     tare_post *posts;
@@ -50,6 +51,7 @@ struct tare_loop {
     void *log_user;
     uint32_t awake;
     bool stopping;
+    /** @publicsection */
     /** A `wait` that knows that `interrupt` was not called may set this, which spares the lock. */
     bool uninterrupted;
 };

@@ -19,6 +19,7 @@ TARE_MUST_USE tare_status tare_posix_start(const tare_sockets_config *config, ta
  * other fields are private. It must not move. */
 typedef struct tare_posix_folder {
     tare_files files;
+    /** @privatesection */
     int root;
     tare_task forget;
     tare_time turn;

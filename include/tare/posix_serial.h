@@ -13,6 +13,7 @@ TARE_BEGIN_DECLARATIONS
 /** Hand `&device.line` to a protocol; the other fields are private. It must not move. */
 typedef struct tare_posix_serial {
     tare_serial line;
+    /** @privatesection */
     tare_task task;
     tare_timer retry;
     tare_loop *loop;

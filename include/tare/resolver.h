@@ -52,12 +52,14 @@ void tare_resolver_forget(tare_resolver *resolver);
 
 /** Private. */
 typedef struct tare_found_addresses {
+    /** @privatesection */
     uint8_t ipv4[TARE_LOOKUP_ADDRESSES][4], ipv6[TARE_LOOKUP_ADDRESSES][16];
     uint8_t ipv4_count, ipv6_count;
 } tare_found_addresses;
 
 /** One name being resolved. The caller owns it, and its fields are private. */
 typedef struct tare_lookup {
+    /** @privatesection */
     tare_timer timer;
     tare_lease lease;
     tare_loop *loop;

@@ -15,12 +15,14 @@ TARE_BEGIN_DECLARATIONS
 
 /** Zero it. Its field is private. */
 typedef struct tare_sim_segment {
+    /** @privatesection */
     struct tare_sim_ethernet *links;
 } tare_sim_segment;
 
 /** Hand `&station.link` to a protocol; the other fields are private. It must not move. */
 typedef struct tare_sim_ethernet {
     tare_ethernet link;
+    /** @privatesection */
     tare_task task;
     tare_timer timer;
     tare_loop *loop;

@@ -20,7 +20,7 @@ typedef struct tare_sim_bus {
     bool leading_zero;   /**< A driver that turns on makes a zero byte. */
     uint32_t damage;     /**< Every so many bytes, one has a bit flipped. */
     uint32_t collisions; /**< Readable. */
-    /* Private. */
+    /** @privatesection */
     uint32_t bytes;
     struct tare_sim_tap *taps;
 } tare_sim_bus;
@@ -28,6 +28,7 @@ typedef struct tare_sim_bus {
 /** Hand `&tap.line` to a protocol; the other fields are private. It must not move. */
 typedef struct tare_sim_tap {
     tare_serial line;
+    /** @privatesection */
     tare_task task;
     tare_timer timer;
     tare_sim_bus *bus;

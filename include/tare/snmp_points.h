@@ -15,6 +15,7 @@ TARE_BEGIN_DECLARATIONS
 
 /** The caller owns it, and it must not move. Its fields are private. */
 typedef struct tare_snmp_points {
+    /** @privatesection */
     tare_points *points;
     tare_snmp_notifier *notifier;
     const bool *watched;

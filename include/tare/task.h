@@ -22,12 +22,14 @@ typedef uint64_t tare_time;
 #define TARE_SECONDS(count) ((tare_time)(count)*1000000U)
 
 typedef struct tare_link {
+    /** @privatesection */
     struct tare_link *next, *previous;
 } tare_link;
 
 /** The tasks that are ready and the timers that are set. Every loop has one. */
 typedef struct tare_scheduler {
     tare_time now;
+    /** @privatesection */
     tare_link ready;
     struct tare_timer *timers;
     size_t budget;
@@ -35,12 +37,14 @@ typedef struct tare_scheduler {
 } tare_scheduler;
 
 typedef struct tare_task {
+    /** @privatesection */
     tare_link link;
     tare_scheduler *scheduler;
     void (*run)(struct tare_task *task);
 } tare_task;
 
 typedef struct tare_timer {
+    /** @privatesection */
     tare_time deadline;
     struct tare_timer *child, *sibling, *before;
     tare_task *task;

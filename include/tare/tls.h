@@ -145,6 +145,7 @@ void tare_tls_use_tickets(tare_tls *tls, uint32_t lifetime_s);
 
 /** One ticket that a client keeps. The fields are private. */
 typedef struct tare_tls_ticket {
+    /** @privatesection */
     tare_time received, expires;
     const tare_tls_suite *suite;
     uint32_t age_offset;

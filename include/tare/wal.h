@@ -29,6 +29,7 @@ typedef uint64_t tare_wal_position;
  * on one store. A caller that polls may pass NULL in its place. */
 typedef struct tare_waiter {
     tare_task *task;
+    /** @privatesection */
     tare_link link;
     tare_wal_position position;
     uint32_t size;
@@ -88,6 +89,7 @@ TARE_MUST_USE tare_status tare_wal_sync(tare_wal *wal, tare_wal_position positio
 /** Set `position` and zero the rest. Zero is the oldest record. */
 typedef struct tare_wal_cursor {
     tare_wal_position position; /**< Just after the last record that was read. */
+    /** @privatesection */
     tare_wal_position end;
 } tare_wal_cursor;
 

@@ -183,6 +183,7 @@ typedef struct tare_websocket_layer {
     tare_slice host;
     uint16_t port;
     uint16_t code; /**< The HTTP status of the last reply, or zero. The other fields are private. */
+    /** @privatesection */
     tare_websockets *sockets;
     tare_websocket_target target;
 } tare_websocket_layer;
@@ -203,10 +204,13 @@ typedef struct tare_websocket_client_config {
 
 /** A client with a handler. The caller owns it. Only `layer.code` is public. */
 typedef struct tare_websocket_client {
+    /** @privatesection */
     tare_dialer dialer;
     tare_time opened;
     tare_task task;
+    /** @publicsection */
     tare_websocket_layer layer;
+    /** @privatesection */
     tare_websocket_handler *handler;
     void *user;
 } tare_websocket_client;

@@ -19,6 +19,7 @@ void tare_write_xml_text(tare_writer *writer, tare_slice text);
 /** Failures are recorded in the output: a call out of place gives `TARE_ERROR_STATE`. To stream a
  * long text, send what the output holds between any two calls and empty it. */
 typedef struct tare_xml_writer {
+    /** @privatesection */
     tare_writer *output;
     uint32_t depth;
     bool in_tag;
@@ -55,6 +56,7 @@ typedef struct tare_xml_token {
 #define TARE_XML_ATTRIBUTE_LIMIT 64
 
 typedef struct tare_xml_reader {
+    /** @privatesection */
     tare_writer stack;
     tare_status status;
     uint32_t depth, character, reference;
