@@ -1,16 +1,19 @@
 # Each tests/**/test_NAME.c is one cmocka program. A line "/* Links: crypto sodium */" in it names
 # the libraries of the peers that it compares with.
-find_package(Threads REQUIRED)
-
 file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC tests/support src)
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE TEST_SAMPLES="${PROJECT_SOURCE_DIR}/tests"
                            TEST_VECTORS="${PROJECT_SOURCE_DIR}/../shared/vectors")
-target_link_libraries(test_support PUBLIC tare cmocka m Threads::Threads)
+target_link_libraries(test_support PUBLIC tare cmocka m)
+
+file(WRITE ${PROJECT_BINARY_DIR}/unit/programs.txt "")
+function(tare_add_unit name)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY unit)
+  file(APPEND ${PROJECT_BINARY_DIR}/unit/programs.txt "${name}\n")
+endfunction()
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS tests/test_*.c)
-set(unit_programs "")
 foreach(path ${unit_tests})
   get_filename_component(name ${path} NAME_WE)
   file(STRINGS ${path} peers REGEX "^/\\* Links: .* \\*/$")
@@ -20,11 +23,9 @@ foreach(path ${unit_tests})
   endif()
   separate_arguments(peers)
   add_executable(${name} ${path})
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY unit)
   target_link_libraries(${name} PRIVATE test_support tare_bench ${peers})
-  string(APPEND unit_programs "${name}\n")
+  tare_add_unit(${name})
 endforeach()
-file(CONFIGURE OUTPUT unit/programs.txt CONTENT "${unit_programs}")
 
 # Each tests/interop/driver_NAME.c lets the tests against real peers reach part of the API.
 file(GLOB drivers CONFIGURE_DEPENDS tests/interop/driver_*.c)
