@@ -4,7 +4,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 # Only Debian's own Python sees the python3-* packages.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 ONLY ?=
-FUZZ_SECONDS ?= 30
+FUZZ_SECONDS ?= 120
 MAKEFLAGS += --no-print-directory
 export PYTHONDONTWRITEBYTECODE = 1
 
@@ -13,8 +13,8 @@ cmake = cmake -S . -B $(1) --log-level=WARNING $(2) >/dev/null && cmake --build 
 STRICT = -DTARE_STRICT=ON -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF -DCMAKE_BUILD_TYPE=None
 SANITIZE = $(STRICT) -DTARE_SANITIZE=ON -DCMAKE_C_FLAGS="-O1 -g1"
 
-.PHONY: all run check check-build test soak lint format fuzz fuzz-build bench clean
-.PHONY: firmware boot costs
+.PHONY: all run check check-build test soak coverage lint format fuzz fuzz-build bench clean
+.PHONY: firmware boot costs install deb arduino reference api
 
 all:
 	@tools/need.sh build
@@ -37,6 +37,13 @@ test: all check-build
 soak:
 	@TARE_SOAK=1 $(MAKE) test
 
+coverage:
+	@tools/need.sh build check
+	@$(call cmake,$(BUILD)/coverage/check,$(STRICT) -DTARE_STRICT=OFF -DTARE_TESTS=ON -DCMAKE_C_FLAGS="-Og --coverage")
+	@find $(BUILD)/coverage -name '*.gcda' -delete
+	@$(PYTHON) tools/run_tests.py $(BUILD)/coverage
+	@$(PYTHON) tools/line_coverage.py $(BUILD)/coverage/check
+
 # The Clang build is there for its warnings and for clang-tidy's list of flags.
 lint:
 	@tools/need.sh build check lint
@@ -51,7 +58,7 @@ fuzz-build:
 	@$(call cmake,$(BUILD)/fuzz,$(SANITIZE) -DCMAKE_C_COMPILER=clang -DTARE_FUZZ=ON -DTARE_PROGRAM=OFF)
 
 fuzz: fuzz-build
-	@$(PYTHON) tools/run_fuzz.py $(BUILD)/fuzz --seconds $(FUZZ_SECONDS) --only '$(ONLY)'
+	@$(PYTHON) tools/run_fuzz.py $(BUILD)/fuzz --seconds $(FUZZ_SECONDS) --jobs $(JOBS) --only '$(ONLY)'
 
 # Each bench/compare_NAME.py measures Tare beside its peers and prints a table.
 bench: all
@@ -72,6 +79,25 @@ boot:
 costs:
 	@tools/need.sh firmware
 	@$(TOOL) tools/costs.py
+
+install: all
+	@cmake --install $(BUILD) $(if $(PREFIX),--prefix '$(PREFIX)')
+
+deb: all
+	@tools/need.sh package
+	@cd $(BUILD) && cpack >/dev/null && ls $$PWD/tare_*.deb
+
+arduino:
+	@tools/need.sh check
+	@$(PYTHON) tools/arduino_archive.py $(BUILD)/Tare.zip
+
+reference:
+	@tools/need.sh reference
+	@mkdir -p $(BUILD) && TARE_BUILD=$(BUILD) doxygen tools/Doxyfile && echo $(BUILD)/reference/index.html
+
+api: all
+	@tools/need.sh test
+	@$(TOOL) tools/api.py --add
 
 clean:
 	rm -rf $(BUILD)

@@ -179,6 +179,9 @@ void gateway_measure(gateway *all, service_usage_report *report, void *user) {
         report("tls", "large_buffers", &tls->large_buffers, user);
     }
     report("http2", "connections", &tare_http2_count(all->http)->connections, user);
+    if (all->tls.http3) {
+        report("http3", "connections", &tare_http3_count(all->tls.http3)->connections, user);
+    }
     for (size_t i = 0; i < all->part_count; i++) {
         const gateway_part *part = &all->parts[i];
         if (part->service->measure) {

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = [".ci", "app", "bench", "examples", "firmware", "include", "src", "tests", "tools"]
 TEST_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-Iinclude", "-Isrc", "-Ibench", "-Itests/support"]
 NODE_TOOLS = ["eslint@9.30.0", "globals@16.2.0", "typescript@5.8.3"]
+FOREIGN_FOLDERS = ("firmware/", "tests/firmware/", "examples/esp_idf/")
 PSA_FOLDERS = ("src/port/psa/", "tests/psa/")
 
 
@@ -37,7 +38,7 @@ def tidy_commands(build: str, sources: list[str]) -> list[list[str]]:
     flags = ["--", *TEST_FLAGS]
     tidy = ["clang-tidy", "--quiet"]
     return [[*tidy, path, *(["-p", build] if str(ROOT / path) in built else flags)]
-            for path in sources if not path.startswith(("firmware/", "tests/firmware/"))]
+            for path in sources if not path.startswith(FOREIGN_FOLDERS)]
 
 
 def psa_commands(sources: list[str]) -> list[list[str]]:
@@ -85,6 +86,7 @@ def main(build: str, *paths: str) -> int:
     ]
     commands = [command + chosen for command, chosen in whole_files if chosen]
     commands.append([sys.executable, "tools/rules.py"])
+    commands.append(["env", f"TARE_BUILD={build}", "doxygen", "tools/Doxyfile"])
     commands += [[sys.executable, path, "--check"]
                  for path in python if path.startswith("tools/generate_")]
     sources = [path for path in c_files if path.endswith(".c")]

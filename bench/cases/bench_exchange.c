@@ -70,7 +70,7 @@ static const tare_key_exchange *kernel(const char *name) {
 /* The known answer, and then the baseline's bytes for a chain of further secrets and points. */
 static bool prepare_kernel(bench_state *state, const tare_key_exchange *exchange) {
     context *c = state->context;
-    uint8_t expected[TARE_X25519_SIZE], input[TARE_X25519_SIZE];
+    uint8_t expected[TARE_X25519_SIZE], input[TARE_X25519_SIZE] = {0};
     tare_slice point = tare_slice_of(input, sizeof input);
     bool same = prepare(state, exchange, &x25519, false);
     for (int i = 0; same && i < 2; i++) {

@@ -1,0 +1,32 @@
+# Writes the manual page `page` from the help of `program`, so that the two cannot differ.
+function(tare_ask result)
+  execute_process(COMMAND ${program} ${ARGN} OUTPUT_VARIABLE text RESULT_VARIABLE failed)
+  if(failed)
+    message(FATAL_ERROR "${program} ${ARGN} failed: ${failed}")
+  endif()
+  string(REPLACE "\\" "\\e" text "${text}")
+  string(REPLACE "-" "\\-" text "${text}")
+  string(REPLACE "'" "\\(aq" text "${text}")
+  string(REPLACE "\n." "\n\\&." text "${text}")
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+tare_ask(version --version)
+string(STRIP "${version}" version)
+tare_ask(overview --help)
+string(REGEX MATCHALL "\n  [a-z]+  " names "${overview}")
+set(commands "")
+foreach(name ${names})
+  string(STRIP "${name}" name)
+  tare_ask(help ${name} --help)
+  # Both commands that take settings list them, which once is enough for.
+  if(name STREQUAL check)
+    string(REGEX REPLACE "\nEach setting .*" "" help "${help}")
+  endif()
+  # Each option becomes a paragraph, and the rest keeps its lines.
+  string(REGEX REPLACE "\n  (\\\\-[^ \n]+( [^ \n]+)*)  +([^\n]*)" "\n.TP\n\\\\fB\\1\\\\fR\n.fi\n\\3\n.nf"
+         help "${help}")
+  string(REPLACE "\n\n" "\n.PP\n" help "${help}")
+  string(APPEND commands ".SS tare ${name}\n.nf\n${help}.fi\n")
+endforeach()
+configure_file(${source}/packaging/tare.1.in ${page} @ONLY)

@@ -1,0 +1,5 @@
+set(root ${CMAKE_CURRENT_LIST_DIR}/../../../..)
+idf_component_register(SRCS esp_benchmark.c PRIV_INCLUDE_DIRS ${root}/bench)
+include(${root}/cmake/bench.cmake)
+tare_bench_sources(cases)
+target_sources(${COMPONENT_LIB} PRIVATE ${cases})

@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+if(UNIX)
+  find_dependency(Threads)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/tare-targets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)

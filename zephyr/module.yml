@@ -1,0 +1,4 @@
+name: tare
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
