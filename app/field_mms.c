@@ -1,7 +1,7 @@
 /* tare read for IEC 61850. */
 #include "command.h"
+#include "decode/mms_text.h"
 #include "field.h"
-#include "mms_text.h"
 #include "remote_url.h"
 #include "url_options.h"
 

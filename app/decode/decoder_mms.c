@@ -1,6 +1,6 @@
 #include "mms_values.h"
 
-#include "../mms_text.h"
+#include "mms_text.h"
 
 enum { PRIMITIVE = 0x80, CONSTRUCTED = 0xa0, SEQUENCE = 0x30 };
 enum { DEFINE_LIST = 11, DELETE_LIST = 13 };

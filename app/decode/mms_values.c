@@ -1,6 +1,6 @@
 #include "mms_values.h"
 
-#include "../mms_text.h"
+#include "mms_text.h"
 
 static void put_value(decoding *line, const char *key, const tare_mms_data *data) {
     tare_value value = data->value;

@@ -1,6 +1,6 @@
 #include "mms_text.h"
 
-#define NAME_IN(names, index) ((index) < sizeof(names) / sizeof *(names) ? (names)[index] : NULL)
+#include "decoder.h"
 
 const char *mms_cause_name(uint8_t pdu, uint32_t cause) {
     static const char *const classes[] = {"vmd-state",       "application-reference",

@@ -1,6 +1,6 @@
 /* The words that tare read and tare decode have for MMS. */
-#ifndef APP_MMS_TEXT_H
-#define APP_MMS_TEXT_H
+#ifndef APP_DECODE_MMS_TEXT_H
+#define APP_DECODE_MMS_TEXT_H
 
 #include <tare/mms.h>
 
