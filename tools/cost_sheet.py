@@ -78,6 +78,8 @@ everything else waiting.
 """
 HEADINGS = {"Images": "Holds", "Memory": "Holds", "Features": "Does", "Operations": "Bytes",
             "Steps": ""}
+SHOWN = {"Images": ["flash", "ram", "stack"], "Memory": ["ram"], "Features": ["flash", "stack"],
+         "Operations": ["instructions"], "Steps": ["instructions"]}
 
 
 @dataclass
@@ -100,7 +102,7 @@ def table(costs: Costs, title: str) -> str:
     rows = {name: about for (within, name), about in costs.rows.items() if within == title}
     counted = title in ("Operations", "Steps")
     columns = {label: (target, metric) for label, (target, metric) in COLUMNS.items()
-               if (metric == "instructions") == counted and
+               if metric in SHOWN[title] and
                any(costs.values.get((target, name, metric)) for name in rows)}
     described = bool(HEADINGS[title])
     lines = [["Name", *[HEADINGS[title]] * described, *columns],

@@ -64,6 +64,8 @@ def features(exported: set[str]) -> dict[str, tuple[str, list[str]]]:
             found[path.name] = " ".join(about[1].replace("\n *", " ").split()).lstrip("* "), calls
     for declared in DECLARED:
         for name, feature in declared.get("features", {}).items():
+            if name in found:
+                raise Failure(f"the feature {name} is declared twice")
             found[name] = feature["about"], []
             for pattern in feature["calls"]:
                 if not (calls := sorted(s for s in exported if fnmatchcase(s, pattern))):
@@ -81,7 +83,9 @@ def measure_feature(build: Build, name: str, calls: list[str]) -> dict[str, int]
         roots = [function for function in program.functions
                  if function.address_taken or set(function.names) & set(calls)]
         chain = Proof(program).deepest(roots, whole=False)
-        return {name: {**linked.sizes(build, path), "stack": bound(chain)}}
+        if (sizes := linked.sizes(build, path))["ram"]:
+            raise Failure(f"{name} has {sizes['ram']} bytes of static RAM")
+        return {name: {"flash": sizes["flash"], "stack": bound(chain)}}
 
     return remembered(path, measure)[name]
 
