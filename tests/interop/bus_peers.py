@@ -9,9 +9,9 @@ import subprocess
 import urllib.parse
 import urllib.request
 
-from mosquitto import wait_until
 from pki import issue, save
 from serving import free_port, listening
+from support import wait_until
 from unpacked import unpacked
 
 PASSWORD = "open:sesame"

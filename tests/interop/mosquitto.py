@@ -5,21 +5,14 @@ import contextlib
 import getpass
 import os
 import subprocess
-import time
 
 from pki import issue, save
 from serving import free_port, listening
+from support import wait_until
 from unpacked import unpacked
 
 SCHEMES = ["mqtt", "mqtts", "mqtt+ws", "mqtt+wss"]
 PACKAGES = ["mosquitto", "mosquitto-clients", "libmosquitto1", "libcjson1", "libdlt2", "libwrap0"]
-
-
-def wait_until(condition, what):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, f"never happened: {what}"
-        time.sleep(0.01)
 
 
 class Mosquitto:

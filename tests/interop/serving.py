@@ -20,6 +20,18 @@ def clean_environment(**extra):
     return {**{k: v for k, v in os.environ.items() if not k.startswith("TARE_")}, **extra}
 
 
+def run_tare(*words, given=None, text=True, program=BUILD / "tare", **environment):
+    return subprocess.run([program, *map(str, words)], input=given, capture_output=True, text=text,
+                          env=clean_environment(**environment), timeout=120)
+
+
+def tare_says(*words, status=0, **options):
+    """The output of a command that must succeed, or else its error, which is one line."""
+    done = run_tare(*words, **options)
+    assert done.returncode == status and len(done.stderr.splitlines()) == (status != 0), done.stderr
+    return done.stderr if status else done.stdout
+
+
 class Server:
     def __init__(self, process, banner):
         self.process = process
@@ -61,6 +73,12 @@ def serve(*flags, wrapper=(), program=BUILD / "tare", **environment):
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def free_udp_port():
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 

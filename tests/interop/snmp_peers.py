@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import socket
 import subprocess
 import tempfile
 import threading
 
+from serving import free_udp_port
 from support import ROOT, need
 from unpacked import unpacked
 
@@ -17,12 +17,6 @@ def with_mib():
     """The flags that load ours. Of Debian's main packages, Erlang's has the modules it imports."""
     standard = next(unpacked("erlang-snmp").rglob("SNMPv2-SMI.mib")).parent
     return ["-M", standard, "-m", ROOT / "docs" / "TARE-MIB.txt"]
-
-
-def udp_port():
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def environment(folder):
@@ -45,7 +39,7 @@ def receiver(folder, rules):
     root = unpacked("snmptrapd", "libnetsnmptrapd40", "libmariadb3")
     libraries = next(root.glob("usr/lib/*/libnetsnmptrapd*")).parent
     (folder / "rules").write_text(rules)
-    port = udp_port()
+    port = free_udp_port()
     with subprocess.Popen(
             [root / "usr/sbin/snmptrapd", "-f", "-Lo", "-On", "-n", "-X", "-C", "-c",
              folder / "rules", "-F", r"%P %v\n", f"udp:127.0.0.1:{port}"],

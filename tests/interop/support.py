@@ -48,6 +48,15 @@ def conda_program(package, name):
     return folder / "bin" / name if (folder / "bin" / name).exists() else missing(package)
 
 
+def wait_until(find, what="it", seconds=60):
+    """What `find` gives, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (found := find()):
+        assert time.monotonic() < deadline, f"never happened: {what}"
+        time.sleep(0.02)
+    return found
+
+
 def eventually(measure, expected, seconds=20):
     deadline = time.monotonic() + seconds
     while (value := measure()) != expected and time.monotonic() < deadline:

@@ -6,8 +6,7 @@ import subprocess
 from pathlib import Path
 
 from dissection import captured_requests, in_udp, well_formed
-from serving import clean_environment, serve
-from snmp_peers import udp_port
+from serving import clean_environment, free_udp_port, serve
 from support import BUILD, need
 from unpacked import node_modules
 
@@ -38,7 +37,7 @@ def test_bacnet_js_finds_reads_commands_and_subscribes(tmp_path):
     with device(tmp_path, points, "--bacnet.instance", 4711) as server:
         seen = json.loads(subprocess.check_output(
             [need("node"), Path(__file__).with_name("bacnet_peer.cjs"), str(port_of(server)),
-             str(udp_port())], env=clean_environment(NODE_PATH=str(modules)), timeout=120))
+             str(free_udp_port())], env=clean_environment(NODE_PATH=str(modules)), timeout=120))
     assert seen["instance"] == 4711
     assert [(each["77"], each["79"], each.get("85"), each.get("117"), each.get("103"))
             for each in seen["objects"]] == [
@@ -76,7 +75,7 @@ def test_the_captured_clients_are_answered(tmp_path):
 
 
 def test_the_example_answers_who_is(tmp_path):
-    port = udp_port()
+    port = free_udp_port()
     with subprocess.Popen([BUILD / "examples/room_sensor", str(port)],
                           stdout=subprocess.PIPE) as example:
         try:

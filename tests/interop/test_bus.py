@@ -12,9 +12,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from bus_peers import IN_URL, PASSWORD, Nats, Rabbit, Redis, certificates, free_ports
-from mosquitto import wait_until
-from serving import clean_environment
-from support import BUILD, SOAK
+from serving import clean_environment, tare_says
+from support import BUILD, SOAK, wait_until
 
 TARE = BUILD / "check" / "tare"
 EXAMPLES = BUILD / "examples"
@@ -22,12 +21,10 @@ LARGE = b"\0\r\n" + random.Random(1).randbytes(1_000_000)
 PAYLOADS = [b"", b"a\r\nPING\r\n\0b", LARGE]
 
 
-def tare(*words, status=0, given=None, program=TARE, **environment):
-    done = subprocess.run([program, *map(str, words)], env=clean_environment(**environment),
-                          capture_output=True, input=given, timeout=60)
-    assert done.returncode == status, done.stderr
-    assert done.stderr.count(b"\n") == (status != 0) and b"sesame" not in done.stderr, done.stderr
-    return done.stderr.decode() if status else done.stdout
+def tare(*words, status=0, program=TARE, **options):
+    said = tare_says(*words, status=status, program=program, text=False, **options)
+    assert not status or b"sesame" not in said
+    return said.decode() if status else said
 
 
 @contextlib.contextmanager

@@ -12,9 +12,9 @@ import pytest
 from firmware_support import WiredBoard, watched
 from images import NETWORK_CARDS
 from pki import issue, save
-from serving import curl, serve
+from serving import curl, free_udp_port, run_tare, serve
 from support import BUILD, SOAK
-from test_dtls import await_port, free_port, line_with, running
+from test_dtls import await_port, line_with, running
 from unpacked import unpacked
 
 PROGRAM = BUILD / "check" / "tare"
@@ -38,8 +38,7 @@ def ask(*words, kind="notls", inside=(), wait=30):
 
 
 def tare(*words, **options):
-    return subprocess.run([PROGRAM, *map(str, words)], capture_output=True, timeout=90,
-                          **options)
+    return run_tare(*words, program=PROGRAM, text=False, **options)
 
 
 @pytest.fixture(scope="module")
@@ -89,17 +88,17 @@ def test_libcoap_observes(urls, scheme):
     with running("stdbuf", "-oL", *command) as observer:
         assert observer.stdout.readline()
         for value in 101, 102, 103:
-            done = tare("put", urls["coap"] + "/points/setpoint", "-", input=b"%d\n" % value)
+            done = tare("put", urls["coap"] + "/points/setpoint", "-", given=b"%d\n" % value)
             assert done.returncode == 0
             line_with(observer, str(value))
 
 
 def test_libcoap_proves_its_address_for_a_long_notification(urls):
     url = urls["coap"] + "/points/note"
-    assert tare("put", url, "-", input=b"short").returncode == 0
+    assert tare("put", url, "-", given=b"short").returncode == 0
     with running("stdbuf", "-oL", *libcoap("client-notls", "-s", 60, "-w", url)) as observer:
         assert observer.stdout.readline() == b"short\n"
-        assert tare("put", url, "-", input=b"long" * 100).returncode == 0
+        assert tare("put", url, "-", given=b"long" * 100).returncode == 0
         line_with(observer, "long" * 100)
 
 
@@ -131,9 +130,9 @@ def test_certificates_and_the_read_only_port(files):
                  "--coaps.client_ca", files / "ca") as server:
         url = server.urls["coaps"].replace("127.0.0.1", "localhost") + "/points/setpoint"
         plain = server.urls["coap"] + "/points/setpoint"
-        assert tare("put", url, "-", "--ca", files / "ca", *identity, input=b"5").returncode == 0
-        assert b"4.05" in tare("put", plain, "-", input=b"6").stderr
-        assert tare("put", url, "-", "--ca", files / "ca", input=b"7").returncode == 1
+        assert tare("put", url, "-", "--ca", files / "ca", *identity, given=b"5").returncode == 0
+        assert b"4.05" in tare("put", plain, "-", given=b"6").stderr
+        assert tare("put", url, "-", "--ca", files / "ca", given=b"7").returncode == 1
         for kind in "openssl", "gnutls":
             assert ask("-c", files / "cert", "-j", files / "key", "-C", files / "ca", url,
                        kind=kind).split()[-1] == "5"
@@ -164,7 +163,7 @@ def test_amplification(urls):
 def test_get_and_put_with_libcoap(files, tmp_path, kind, proof):
     content = random.Random(2).randbytes(2_000_000 if SOAK else 30_000)
     (tmp_path / "source").write_bytes(content)
-    port = free_port()
+    port = free_udp_port()
     theirs, ours = {None: ([], []), "key": (["-k", KEY], ["--psk", files / "psk"]),
                     "certificate": (["-c", files / "cert", "-j", files / "key", "-n"],
                                     ["--ca", files / "ca"])}[proof]

@@ -10,20 +10,12 @@ import time
 import pki
 import pytest
 from serving import free_port, listening, serve
-from support import BUILD
+from support import BUILD, wait_until
 from unpacked import unpacked
 
 
 def pub(*words):
     return subprocess.run([BUILD / "tare", "pub", *map(str, words)], capture_output=True, text=True)
-
-
-def wait_for(find):
-    deadline = time.monotonic() + 30
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
 
 
 class Rsyslog:
@@ -58,7 +50,7 @@ class Rsyslog:
         with listening([root / "usr/sbin/rsyslogd", "-n", "-iNONE", "-f", self.folder / "conf",
                         "-M", modules], self.ports["tcp"],
                        env={**os.environ, "LD_LIBRARY_PATH": str(modules.parent)}):
-            wait_for(lambda: pub(self.url("tls"), "up", "--ca", self.ca).returncode == 0)
+            wait_until(lambda: pub(self.url("tls"), "up", "--ca", self.ca).returncode == 0)
             yield self
 
     def url(self, way):
@@ -68,7 +60,7 @@ class Rsyslog:
         def matching():
             lines = (self.folder / "out").read_text().split("\n")[:-1]
             return [entry for entry in map(json.loads, lines) if part in entry[name]]
-        return wait_for(matching)
+        return wait_until(matching)
 
 
 @pytest.fixture(scope="module")
@@ -134,8 +126,8 @@ def test_collectd(tmp_path, points):
     url = f"statsd://127.0.0.1:{port}"
     with subprocess.Popen([root / "usr/sbin/collectd", "-f", "-C", tmp_path / "conf"]) as process:
         try:
-            wait_for(lambda: pub(f"{url}/tare.level", 40).returncode == 0
-                     and seen("gauge-tare.level", 40))
+            wait_until(lambda: pub(f"{url}/tare.level", 40).returncode == 0
+                       and seen("gauge-tare.level", 40))
             for name, value in (("hits", "2|c"), ("hits", "3|c"), ("wait", "250|ms"),
                                 ("users", "ann|s"), ("a:1%7Cc%0Ab", "9")):
                 assert pub(f"{url}/{name}", value).returncode == 0
@@ -145,7 +137,7 @@ def test_collectd(tmp_path, points):
                                     ("objects-users", 1), ("gauge-a_1_c_b", 9),
                                     ("gauge-pump.speed", 1450), ("gauge-tare.count", 7),
                                     ("gauge-tare.level", -1.5)):
-                    wait_for(lambda: seen(name, value))
+                    wait_until(lambda: seen(name, value))
         finally:
             process.kill()
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from pki import issue, save
+from serving import free_udp_port
 from support import BUILD, SOAK, need
 from wolfssl_peer import IDENTITY, KEY, OFFERED, wolfssl
 
@@ -61,12 +62,6 @@ def line_with(process, text):
         seen += line
         assert line, f"no {text!r} in {seen}"
     return line
-
-
-def free_port():
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def await_port(port):
@@ -130,7 +125,7 @@ def test_our_server_with_wolfssl(party, proof, losses):
 @pytest.mark.parametrize("proof, losses", CASES_1_3)
 def test_our_client_with_wolfssl(party, proof, losses):
     command, source = wolfssl_command("server", proof, party)
-    port = free_port()
+    port = free_udp_port()
     with running(*command, "-p", port, "-U", cwd=source):
         await_port(port)
         with losing(port, losses, 1) as near, \
@@ -164,7 +159,7 @@ def test_our_server_with_openssl(party, suite, losses):
 
 @pytest.mark.parametrize("suite, losses", CASES_1_2)
 def test_our_client_with_openssl(party, suite, losses):
-    port = free_port()
+    port = free_udp_port()
     with running(*openssl_command("s_server", suite, party), "-listen", "-accept",
                  f"127.0.0.1:{port}") as server:
         line_with(server, "ACCEPT")

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from browser import chromium
-from serving import clean_environment, curl, free_port, listening, serve
+from serving import curl, free_port, listening, run_tare, serve
 from support import BUILD, missing, need
 
 SECRET = "a shared secret of thirty-two bytes"
@@ -24,15 +24,10 @@ PUBLIC = KEY.public_key().public_bytes(serialization.Encoding.PEM,
                                        serialization.PublicFormat.SubjectPublicKeyInfo)
 
 
-def tare(*words, typed=None):
-    return subprocess.run([BUILD / "tare", *map(str, words)], input=typed, capture_output=True,
-                          text=True, env=clean_environment(), timeout=60)
-
-
 @pytest.fixture(scope="module")
 def users():
-    return (tare("user", "vic", typed="vic's\r\n").stdout
-            + tare("user", "olga", "--role", "Operator", "--digest", typed="olga's").stdout)
+    return (run_tare("user", "vic", given="vic's\r\n").stdout
+            + run_tare("user", "olga", "--role", "Operator", "--digest", given="olga's").stdout)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +59,7 @@ def test_the_first_run_prints_a_password_once_and_stores_its_hash(tmp_path):
         assert second.password is None and first.password not in second.banner
         assert curl(second.url + "/api/login", "-u", f"admin:{first.password}").code == 200
     path.write_text("damaged")
-    done = tare("serve", *flags)
+    done = run_tare("serve", *flags)
     assert done.returncode == 1 and "password-hash" in done.stderr and "delete" in done.stderr
 
 
@@ -194,8 +189,8 @@ def test_a_password_from_afar_needs_tls_or_leave(allowed, code):
 
 
 def test_bad_settings_name_their_cause(tmp_path, users):
-    def refusal(*words, typed=None):
-        done = tare(*words, typed=typed)
+    def refusal(*words, given=None):
+        done = run_tare(*words, given=given)
         assert done.returncode == 2 and done.stderr.count("\n") == 1
         return done.stderr
 
@@ -214,8 +209,8 @@ def test_bad_settings_name_their_cause(tmp_path, users):
         assert "auth.origins takes" in refusal("check", "--auth.origins", origins)
     path.write_text("ada:hunter2")
     assert "hunter2" not in refusal("check", "--auth.users", path)
-    assert "colon" in refusal("user", "a:b", typed="x")
-    assert "1 to 128" in refusal("user", "a", typed="x" * 129)
+    assert "colon" in refusal("user", "a:b", given="x")
+    assert "1 to 128" in refusal("user", "a", given="x" * 129)
 
 
 def test_the_example_takes_basic_and_a_cookie(tmp_path):

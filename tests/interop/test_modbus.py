@@ -8,13 +8,12 @@ import struct
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pytest
 
-from serving import clean_environment, curl, free_port, listening, serve
-from support import BUILD, missing, need
+from serving import curl, free_port, listening, run_tare, serve
+from support import BUILD, missing, need, wait_until
 
 TARE = BUILD / "check" / "tare"
 DEVICE = [sys.executable, Path(__file__).with_name("modbus_device.py")]
@@ -43,13 +42,6 @@ def pymodbus():
     return pymodbus
 
 
-def eventually(check, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not check():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 @contextlib.contextmanager
 def running(*command):
     with subprocess.Popen(list(map(str, command))) as process:
@@ -63,13 +55,12 @@ def running(*command):
 def serial_pair(folder):
     ends = folder / "a", folder / "b"
     with running(need("socat"), *(f"pty,rawer,link={end}" for end in ends)):
-        eventually(lambda: all(end.exists() for end in ends))
+        wait_until(lambda: all(end.exists() for end in ends))
         yield ends
 
 
 def tare(*words):
-    return subprocess.run([TARE, *map(str, words)], capture_output=True, text=True, timeout=60,
-                          env=clean_environment())
+    return run_tare(*words, program=TARE)
 
 
 def output(*words):
@@ -167,7 +158,7 @@ def device(request, pymodbus, tmp_path):
         with serial_pair(tmp_path) as (ours, theirs), running(*DEVICE, theirs):
             def url(path):
                 return f"modbus+rtu://{ours}/{path}{'&' if '?' in path else '?'}{LINE}"
-            eventually(lambda: tare("read", url("1/coil/0?timeout_ms=100")).returncode == 0)
+            wait_until(lambda: tare("read", url("1/coil/0?timeout_ms=100")).returncode == 0)
             yield url
 
 
@@ -205,7 +196,7 @@ gone;u16;rw;holding:5;{device("1/holding/400")}
 mute;u16;rw;holding:6;modbus://127.0.0.1:{mute.getsockname()[1]}/1/holding/0?timeout_ms=100
 """) as port:
         peer = Mbpoll(port)
-        eventually(lambda: peer.read(4, 0, 5) == ["1010", "17276", "49152", "17142", "59769"])
+        wait_until(lambda: peer.read(4, 0, 5) == ["1010", "17276", "49152", "17142", "59769"])
         assert "Written" in peer.run("4:float", 1, 2.6, flags=["-B"])
         assert "Written" in peer.run(0, 0, 1)
         assert "Written" in peer.run(4, 0, 42)
@@ -226,9 +217,9 @@ def test_a_controller_drives_a_polled_device(pymodbus, tmp_path):
             f"wanted,f32,rw,1100,,\nvalve,u16,rw,,{url}1 20ms,2000", "--pid.measurement", "level",
             "--pid.setpoint", "wanted", "--pid.output", "valve", "--pid.ki", 50,
             "--pid.period_ms", 20):
-        eventually(lambda: output("read", url + "1") == ["2000"])
+        wait_until(lambda: output("read", url + "1") == ["2000"])
         output("write", url + "0", 1200)
-        eventually(lambda: output("read", url + "1") == ["0"])
+        wait_until(lambda: output("read", url + "1") == ["0"])
 
 
 def test_a_serial_device_may_come_and_go(pymodbus, tmp_path):
@@ -237,9 +228,9 @@ def test_a_serial_device_may_come_and_go(pymodbus, tmp_path):
                  ) as port:
         peer = Mbpoll(port)
         for _ in range(2):
-            eventually(lambda: "Target device failed" in peer.run(3, 0))
+            wait_until(lambda: "Target device failed" in peer.run(3, 0))
             with serial_pair(tmp_path) as (ours, theirs), running(*DEVICE, theirs):
-                eventually(lambda: peer.read(3, 0) == ["1000"])
+                wait_until(lambda: peer.read(3, 0) == ["1000"])
                 assert "locked" in failure("read", f"modbus+rtu://{ours}/1/coil/0?{LINE}")
 
 
@@ -249,7 +240,7 @@ def test_the_demo_tank_is_controlled(tmp_path):
         level, setpoint, valve = map(float, output("read", url.format(0) + "&count=3"))
         assert 30 < level < setpoint == 60
         output("write", url.format(2), 0)
-        eventually(lambda: output("read", url.format(4)) == ["0"])
+        wait_until(lambda: output("read", url.format(4)) == ["0"])
         assert "illegal data value" in failure("write", url.format(2), 101)
 
 
@@ -318,7 +309,7 @@ def test_a_placeholder_is_not_served_and_polling_shows_in_the_metrics(pymodbus, 
                        "127.0.0.1", int(server.urls["modbus"].rsplit(":", 1)[1])) as client:
             assert client.read_holding_registers(2, 1, slave=1).exception_code == 11
             assert client.write_registers(0, [10, 1], slave=1).exception_code == 2
-            eventually(lambda: b'tare_pool_used{service="polling",pool="bad_sources"} 1\n' in curl(
+            wait_until(lambda: b'tare_pool_used{service="polling",pool="bad_sources"} 1\n' in curl(
                 "-u", f"admin:{server.password}", server.url + "/metrics").body)
 
 
@@ -340,7 +331,7 @@ def test_a_read_but_no_write_is_repeated_when_a_device_closes_after_a_reply(tmp_
         (tmp_path / "points.csv").write_text(f"name,type,access,source\na,u16,rw,{url} 1h\n")
         with serve("--http.port", 0, "--points.file", tmp_path / "points.csv") as server:
             point = ["-u", f"admin:{server.password}", server.url + "/api/points/a"]
-            eventually(lambda: b'"good"' in curl(*point).body)
+            wait_until(lambda: b'"good"' in curl(*point).body)
             assert curl(*point, "-X", "PUT", "-d", '{"value": 1}').code == 502
         device.shutdown()
     assert functions.count(6) == 1

@@ -9,7 +9,7 @@ import pytest
 
 from mosquitto import SCHEMES, Mosquitto
 from pki import issue, save
-from serving import clean_environment, free_port
+from serving import clean_environment, free_port, tare_says
 from support import BUILD
 
 TARE = BUILD / "check" / "tare"
@@ -27,12 +27,8 @@ def command(*words, **environment):
     return {"args": [TARE, *map(str, words)], "env": clean_environment(**environment)}
 
 
-def tare(*words, status=0, given=None, **environment):
-    done = subprocess.run(**command(*words, **environment), capture_output=True, input=given,
-                          timeout=60)
-    assert done.returncode == status, done.stderr
-    assert done.stderr.count(b"\n") == (status != 0), done.stderr
-    return (done.stderr if status else done.stdout).decode()
+def tare(*words, **options):
+    return tare_says(*words, program=TARE, text=False, **options).decode()
 
 
 def finish(process):

@@ -10,9 +10,9 @@ import time
 
 import pytest
 
-from mosquitto import Mosquitto, wait_until
+from mosquitto import Mosquitto
 from serving import clean_environment, curl, free_port, listening, serve
-from support import BUILD, SOAK
+from support import BUILD, SOAK, wait_until
 
 TARE = BUILD / "check" / "tare"
 

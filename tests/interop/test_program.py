@@ -3,13 +3,12 @@
 import json
 import signal
 import socket
-import subprocess
 import urllib.error
 import urllib.request
 
 import pytest
 
-from serving import clean_environment, serve
+from serving import run_tare, serve
 from support import BUILD
 
 CLEAN = "[server]\nroot = www\n\n[http]\nport = 8123\nconnections = 7\ndiagnostics = on\n"
@@ -17,8 +16,7 @@ OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def tare(*words, **environment):
-    return subprocess.run([BUILD / "check" / "tare", *map(str, words)], capture_output=True,
-                          text=True, env=clean_environment(**environment), timeout=120)
+    return run_tare(*words, program=BUILD / "check" / "tare", **environment)
 
 
 def assert_refused(done, *names, status=2):

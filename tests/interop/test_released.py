@@ -1,5 +1,5 @@
 """What a release stored opens whole. The archives in tests/released are never replaced. Keys are in
-the formats of OpenSSL and OpenSSH, so there are none here; tests/store has samples of the stores."""
+the formats of OpenSSL and OpenSSH, so none is here. tests/store has samples of the stores."""
 
 import contextlib
 import hashlib

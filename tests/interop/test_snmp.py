@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from serving import clean_environment, serve
-from snmp_peers import ENTRY, manage, receiver, udp_port, with_mib
+from serving import clean_environment, free_udp_port, serve
+from snmp_peers import ENTRY, manage, receiver, with_mib
 from support import BUILD
 
 POINTS = """name,type,unit,access,value,snmp
@@ -161,7 +161,7 @@ def test_the_amplification_is_as_documented(target):
 
 
 def test_the_example_serves_its_table():
-    port = udp_port()
+    port = free_udp_port()
     with subprocess.Popen([BUILD / "examples" / "snmp_agent", "look", str(port)]) as example:
         try:
             text = manage("walk", *V2, "-Oqv", f"127.0.0.1:{port}", ".1.3.6.1.4.1.32473.2.1")

@@ -11,16 +11,10 @@ import pytest
 
 from boards import FIRMWARE
 from firmware_support import cross_build
+from serving import tare_says
 from support import BUILD, ROOT, SOAK
 
 DRIVER = BUILD / "check" / "driver_storage"
-
-
-def tare(*words, status=0):
-    done = subprocess.run([BUILD / "tare", *map(str, words)], capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    assert done.stderr.count("\n") == (status != 0)
-    return done.stderr if status else done.stdout
 
 
 def kill_again_and_again(command, rounds, folder):
@@ -45,7 +39,7 @@ def kill_again_and_again(command, rounds, folder):
 def test_kill_9_loses_nothing_durable_and_shows_no_part_of_a_batch(tmp_path):
     durable = kill_again_and_again([DRIVER, "store"], 5000 if SOAK else 60, tmp_path)
     assert durable > 100
-    assert int(tare("kv", tmp_path / "store", "get", "count")) >= durable
+    assert int(tare_says("kv", tmp_path / "store", "get", "count")) >= durable
 
 
 @pytest.mark.parametrize("board", ["cortex-m4", "rv32"])
@@ -61,13 +55,13 @@ def test_kv_follows_a_model_through_many_laps_of_a_small_file(tmp_path):
     for step in range(250):
         key = chance.choice(["a", "b c", "-d", "größe", "e/f", "--size"])
         if step % 5 == 4:
-            tare("kv", file, "del", key, status=0 if model.pop(key, None) is not None else 1)
+            tare_says("kv", file, "del", key, status=0 if model.pop(key, None) is not None else 1)
         else:
             model[key] = f"{step}\n" * chance.randrange(400)
-            tare("kv", "--size", 131072, file, "put", key, model[key])
-    assert tare("kv", file, "list").splitlines() == sorted(model)
-    assert {key: tare("kv", file, "get", key)[:-1] for key in model} == model
-    assert tare("kv", file, "verify").startswith(f"ok: {len(model)} keys")
+            tare_says("kv", "--size", 131072, file, "put", key, model[key])
+    assert tare_says("kv", file, "list").splitlines() == sorted(model)
+    assert {key: tare_says("kv", file, "get", key)[:-1] for key in model} == model
+    assert tare_says("kv", file, "verify").startswith(f"ok: {len(model)} keys")
     assert file.stat().st_mode & 0o077 == 0
 
 
@@ -98,16 +92,16 @@ def test_kv_opens_a_store_of_many_short_keys_that_follows_the_manual(tmp_path, c
     file = tmp_path / "a.kv"
     keys = [bytes(48 + number // 40 ** place % 40 for place in range(3)) for number in range(count)]
     file.write_bytes(store_from_the_manual([keys[at:at + 2500] for at in range(0, count, 2500)]))
-    tare("kv", file, "put", "more", "value")
-    assert tare("kv", file, "list").split() == sorted([*map(bytes.decode, keys), "more"])
+    tare_says("kv", file, "put", "more", "value")
+    assert tare_says("kv", file, "list").split() == sorted([*map(bytes.decode, keys), "more"])
 
 
 def test_kv_keeps_a_key_on_one_line_and_lists_by_prefix(tmp_path):
     file = tmp_path / "a.kv"
     file.touch()
     for key in ("x/one\ntwo", "x/\\", "y"):
-        tare("kv", file, "put", key, "")
-    assert tare("kv", file, "list", "x/") == "x/\\\\\nx/one\\x0atwo\n"
+        tare_says("kv", file, "put", key, "")
+    assert tare_says("kv", file, "list", "x/") == "x/\\\\\nx/one\\x0atwo\n"
 
 
 def test_a_full_file_refuses_and_keeps_everything(tmp_path):
@@ -117,10 +111,10 @@ def test_a_full_file_refuses_and_keeps_everything(tmp_path):
                                    value], capture_output=True, text=True)).returncode == 0:
         count += 1
     assert "full" in done.stderr and count > 8
-    assert "together" in tare("kv", file, "put", "k", "v" * 20000, status=1)
-    assert all(tare("kv", file, "get", key) == value + "\n" for key in range(count))
-    tare("kv", file, "del", 0)
-    tare("kv", file, "put", count, value)
+    assert "together" in tare_says("kv", file, "put", "k", "v" * 20000, status=1)
+    assert all(tare_says("kv", file, "get", key) == value + "\n" for key in range(count))
+    tare_says("kv", file, "del", 0)
+    tare_says("kv", file, "put", count, value)
 
 
 @pytest.mark.parametrize("change, cause", [
@@ -135,10 +129,10 @@ def test_a_full_file_refuses_and_keeps_everything(tmp_path):
 def test_a_bad_file_is_refused_untouched(tmp_path, change, cause):
     file = tmp_path / "a.kv"
     for value in ("first", "second", "last"):
-        tare("kv", "--size", 1 << 20, file, "put", value[:2], value)
+        tare_says("kv", "--size", 1 << 20, file, "put", value[:2], value)
     file.write_bytes(bad := change(file.read_bytes()))
     for action in (["put", "a", "b"], ["get", "se"], ["del", "se"], ["list"], ["verify"]):
-        assert cause in tare("kv", file, *action, status=1)
+        assert cause in tare_says("kv", file, *action, status=1)
     assert file.read_bytes() == bad
 
 
@@ -147,8 +141,8 @@ def test_a_second_writer_is_locked_out(tmp_path):
     with subprocess.Popen([DRIVER, file], stdout=subprocess.PIPE) as writer:
         try:
             writer.stdout.readline()
-            assert "locked" in tare("kv", file, "put", "a", "b", status=1)
-            assert "locked" in tare("kv", file, "list", status=1)
+            assert "locked" in tare_says("kv", file, "put", "a", "b", status=1)
+            assert "locked" in tare_says("kv", file, "list", status=1)
         finally:
             writer.kill()
 
@@ -156,19 +150,19 @@ def test_a_second_writer_is_locked_out(tmp_path):
 def test_kv_makes_no_file_unless_it_puts(tmp_path):
     file = tmp_path / "a.kv"
     for action in (["get", "a"], ["del", "a"], ["list"], ["verify"]):
-        assert "No such file" in tare("kv", file, *action, status=1)
+        assert "No such file" in tare_says("kv", file, *action, status=1)
     for action in ([], ["put", "a"], ["put", "", "b"], ["put", "a" * 256, "b"], ["set", "a", "b"]):
-        tare("kv", file, *action, status=2)
+        tare_says("kv", file, *action, status=2)
     assert not file.exists()
 
 
 def test_bench_storage_covers_the_matrix_and_spares_an_existing_file(tmp_path):
     file = tmp_path / "probe"
     file.write_text("precious")
-    assert "exists" in tare("bench", "storage", file, status=1)
+    assert "exists" in tare_says("bench", "storage", file, status=1)
     assert file.read_text() == "precious"
-    report = json.loads(tare("bench", "storage", file, "--overwrite", "--json", "--size", 1 << 21,
-                             "--milliseconds", 1))
+    report = json.loads(tare_says("bench", "storage", file, "--overwrite", "--json",
+                                  "--size", 1 << 21, "--milliseconds", 1))
     rows = report["results"]
     assert len({(row["block"], row["order"], row["access"]) for row in rows}) == 8 * 2 * 3
     assert all(row["iops"] > 0 and row["p99_us"] > 0 for row in rows)
@@ -181,4 +175,4 @@ def test_the_example_counts_its_runs(tmp_path):
     for count in (1, 2):
         assert subprocess.check_output([BUILD / "examples/boot_counter", tmp_path / "a.kv"],
                                        text=True) == f"run {count}\n"
-    assert tare("kv", tmp_path / "a.kv", "get", "runs") == "2\n"
+    assert tare_says("kv", tmp_path / "a.kv", "get", "runs") == "2\n"

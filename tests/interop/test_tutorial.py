@@ -6,9 +6,9 @@ import re
 import signal
 import subprocess
 
-from mosquitto import Mosquitto, wait_until
+from mosquitto import Mosquitto
 from serving import clean_environment, free_port
-from support import BUILD, ROOT
+from support import BUILD, ROOT, wait_until
 
 
 def test_the_tutorial_works(tmp_path):

@@ -15,7 +15,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from serving import curl, serve
+from serving import curl, serve, tare_says
 from support import BUILD, need
 
 CONTENT = random.Random(1).randbytes(3_000_001)
@@ -23,10 +23,7 @@ LABEL = 4096
 
 
 def tare(*words, status=0):
-    done = subprocess.run([BUILD / "check" / "tare", "firmware", *map(str, words)],
-                          capture_output=True, text=True, timeout=60)
-    assert done.returncode == status and done.stderr.count("\n") == (status != 0), done.stderr
-    return done.stdout + done.stderr
+    return tare_says("firmware", *words, status=status, program=BUILD / "check" / "tare")
 
 
 def image_of(key, major, content=CONTENT, product=b"oven"):

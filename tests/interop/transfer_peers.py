@@ -5,12 +5,11 @@ import email
 import email.policy
 import queue
 import ssl
-import subprocess
 import threading
 
 from pki import issue, save
-from serving import clean_environment, free_port
-from support import BUILD, missing
+from serving import free_port, run_tare
+from support import missing
 
 try:
     from aiosmtpd.controller import Controller
@@ -24,8 +23,7 @@ IN_URL = "ada:p%40ss%20w%C3%B6rd@"
 
 
 def tare(*words, content=b"", **environment):
-    return subprocess.run([BUILD / "tare", *map(str, words)], input=content, capture_output=True,
-                          env=clean_environment(**environment), timeout=120)
+    return run_tare(*words, given=content, text=False, **environment)
 
 
 def certificates(folder):
