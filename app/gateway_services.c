@@ -51,6 +51,12 @@ tare_address gateway_address(const gateway *all, const char *port_name) {
     return address;
 }
 
+int gateway_listened(const char *port_name, const tare_address *address, tare_status status) {
+    return status == TARE_OK ? EXIT_DONE
+                             : complain(EXIT_FAILED, "cannot listen on %s %u: %s", port_name,
+                                        address->port, tare_status_text(status));
+}
+
 bool gateway_state_path(const gateway *all, const char *name, state_path *path) {
     return state_file_path(all->settings.of[SERVER_STATE].text, name, path);
 }

@@ -94,6 +94,8 @@ void gateway_keep(gateway *all, const char *headers, const char *cookies);
 tare_loop *gateway_loop(const gateway *all);
 tare_memory *gateway_memory(gateway *all);
 tare_http_server *gateway_http(const gateway *all);
+/* The exit status for an attempt to listen on the port that this setting names. */
+int gateway_listened(const char *port_name, const tare_address *address, tare_status status);
 
 /* The loop's log callback, unless a service sets another. */
 void gateway_print_log(const tare_log_event *event, void *user);

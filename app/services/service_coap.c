@@ -145,8 +145,7 @@ static int start_listener(gateway *all, coap_state *self, bool secure) {
         }
     }
     if (status != TARE_OK) {
-        return complain(EXIT_FAILED, "cannot listen on %s %u: %s", ports[secure],
-                        listener->address.port, tare_status_text(status));
+        return gateway_listened(ports[secure], &listener->address, status);
     }
     tare_coap_points_follow(&listener->binding, gateway_loop(all), listener->server);
     return EXIT_DONE;

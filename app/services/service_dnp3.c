@@ -137,9 +137,7 @@ static int start(gateway *all, void *state) {
                              ? tare_dnp3_start(gateway_loop(all), &self->config, &self->address,
                                                gateway_memory(all), &self->outstation)
                              : TARE_OK;
-    return status ? complain(EXIT_FAILED, "cannot listen on dnp3.port %u: %s", self->address.port,
-                             tare_status_text(status))
-                  : EXIT_DONE;
+    return gateway_listened("dnp3.port", &self->address, status);
 }
 
 static void describe(gateway *all, void *state, bool checking) {

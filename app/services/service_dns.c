@@ -199,8 +199,7 @@ static int start(gateway *all, void *state) {
     if (self->address.family &&
         (status = tare_dns_server_start(loop, &self->config, &self->address, gateway_memory(all),
                                         &self->server))) {
-        return complain(EXIT_FAILED, "cannot listen on dns.port %u: %s", self->address.port,
-                        tare_status_text(status));
+        return gateway_listened("dns.port", &self->address, status);
     }
     if (self->multicast.name &&
         ((status = tare_sockets_open_group(loop, &group, &self->multicast.ipv4, &endpoint)) ||

@@ -123,9 +123,7 @@ static int start(gateway *all, void *state) {
     self->config.points = gateway_points(all);
     tare_status status = tare_iec104_start(gateway_loop(all), &self->config, &self->address,
                                            gateway_memory(all), &self->station);
-    return status ? complain(EXIT_FAILED, "cannot listen on iec104.port %u: %s", self->address.port,
-                             tare_status_text(status))
-                  : EXIT_DONE;
+    return gateway_listened("iec104.port", &self->address, status);
 }
 
 static void describe(gateway *all, void *state, bool checking) {

@@ -74,9 +74,7 @@ static int start(gateway *all, void *state) {
         status = tare_mms_server_start(gateway_loop(all), &self->config, &self->address,
                                        gateway_memory(all), &self->server);
     }
-    return status ? complain(EXIT_FAILED, "cannot listen on mms.port %u: %s", self->address.port,
-                             tare_status_text(status))
-                  : EXIT_DONE;
+    return gateway_listened("mms.port", &self->address, status);
 }
 
 static void describe(gateway *all, void *state, bool checking) {

@@ -146,8 +146,7 @@ static int start(gateway *all, void *state) {
     if (self->address.family &&
         (status = tare_modbus_server_start_tcp(loop, &self->config, &self->address,
                                                gateway_memory(all), &self->tcp))) {
-        return complain(EXIT_FAILED, "cannot listen on modbus.port %u: %s", self->address.port,
-                        tare_status_text(status));
+        return gateway_listened("modbus.port", &self->address, status);
     }
     if (*self->link.name &&
         ((status =

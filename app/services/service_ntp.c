@@ -99,13 +99,11 @@ static int start(gateway *all, void *state) {
     }
     self->config.source = self->source.client;
     if (self->key_address.family && (status = serve_keys(self, loop, memory))) {
-        return complain(EXIT_FAILED, "cannot listen on nts.port %u: %s", self->key_address.port,
-                        tare_status_text(status));
+        return gateway_listened("nts.port", &self->key_address, status);
     }
     if (self->address.family && (status = tare_ntp_server_start(loop, &self->config, &self->address,
                                                                 memory, &self->server))) {
-        return complain(EXIT_FAILED, "cannot listen on ntp.port %u: %s", self->address.port,
-                        tare_status_text(status));
+        return gateway_listened("ntp.port", &self->address, status);
     }
     return EXIT_DONE;
 }

@@ -146,8 +146,7 @@ static int start(gateway *all, void *state) {
              tare_opcua_start(self->loop, &self->config, &self->address, memory, &self->server))) {
         return status == TARE_ERROR_LIMIT
                    ? gateway_refuse(all, "opcua.message_size", "is too small for the certificate")
-                   : complain(EXIT_FAILED, "cannot listen on opcua.port %u: %s", self->address.port,
-                              tare_status_text(status));
+                   : gateway_listened("opcua.port", &self->address, status);
     }
     return EXIT_DONE;
 }

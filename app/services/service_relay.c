@@ -66,8 +66,7 @@ static int start(gateway *all, void *state) {
     self->config.dialer = self->network.dialer;
     if (status || (status = tare_relay_start(gateway_loop(all), &self->config, &self->address,
                                              gateway_memory(all), &self->relay))) {
-        return complain(EXIT_FAILED, "cannot listen on relay.port %u: %s", self->address.port,
-                        tare_status_text(status));
+        return gateway_listened("relay.port", &self->address, status);
     }
     return EXIT_DONE;
 }

@@ -204,8 +204,7 @@ static int start(gateway *all, void *state) {
                                          self->address.family ? &self->address : NULL,
                                          gateway_memory(all), &self->agent);
     if (status != TARE_OK) {
-        return complain(EXIT_FAILED, "cannot listen on snmp.port %u: %s", self->address.port,
-                        tare_status_text(status));
+        return gateway_listened("snmp.port", &self->address, status);
     }
     status = self->target.host.size ? start_notifier(all, self) : TARE_OK;
     tare_wipe(&self->user, sizeof self->user);
