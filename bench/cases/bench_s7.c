@@ -1,7 +1,6 @@
 /* The headers of an S7 reply: TPKT, COTP and its own. */
 #include "bench.h"
 
-#include <tare/iso_transport.h>
 #include <tare/s7.h>
 
 typedef struct context {
@@ -12,11 +11,8 @@ typedef struct context {
 
 static void read_s7(bench_state *state) {
     context *self = state->context;
-    size_t size = tare_iso_whole_data(self->wire);
-    self->status = size ? tare_s7_parse(tare_slice_of(self->wire.data + TARE_ISO_DATA_HEADER,
-                                                      size - TARE_ISO_DATA_HEADER),
-                                        &self->message)
-                        : TARE_ERROR_PROTOCOL;
+    tare_slice input = self->wire;
+    self->status = tare_s7_next(&input, &self->message);
 }
 
 static bool check_s7(bench_state *state) {

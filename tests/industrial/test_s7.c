@@ -191,6 +191,39 @@ TEST(a_cut_message_is_refused) {
     }
 }
 
+TEST(the_short_way_agrees_with_the_long_one) {
+    tare_slice usual = test_hex("0300001b02f0803203000001020002000600000401ff040010123403");
+    size_t taken = 0;
+    for (size_t at = 0; at < usual.size; at++) {
+        for (unsigned value = 0; value < 256; value++) {
+            uint8_t bytes[28];
+            memcpy(bytes, usual.data, sizeof bytes);
+            bytes[at] = (uint8_t)value;
+            tare_slice fast = tare_slice_of(bytes, sizeof bytes), slow = fast;
+            tare_s7_message found, expected = {0};
+            tare_iso_tpdu tpdu;
+            if (tare_iso_read(&slow, &tpdu) != TARE_OK || tpdu.type != TARE_ISO_DATA ||
+                bytes[6] != 0x80 || tare_s7_parse(tpdu.data, &expected) != TARE_OK) {
+                assert_status(tare_s7_next(&fast, &found), TARE_ERROR_UNSUPPORTED);
+                assert_int_equal(fast.size, sizeof bytes);
+                continue;
+            }
+            assert_ok(tare_s7_next(&fast, &found));
+            assert_true(found.type == expected.type && found.reference == expected.reference &&
+                        found.error == expected.error);
+            assert_slice(found.parameters, expected.parameters);
+            assert_slice(found.data, expected.data);
+            assert_slice(fast, slow);
+            taken++;
+        }
+    }
+    assert_true(taken > 4000);
+    for (size_t size = 0; size < usual.size - 1; size++) {
+        tare_slice part = tare_slice_first(usual, size);
+        assert_status(tare_s7_next(&part, &(tare_s7_message){0}), TARE_ERROR_UNSUPPORTED);
+    }
+}
+
 /* The controller checks that no request and no reply is larger than the PDU size. */
 TEST(any_items_arrive_at_any_pdu_size) {
     for (uint64_t round = 1; round <= test_rounds(150, 5000); round++) {
@@ -327,6 +360,7 @@ int main(void) {
         cmocka_unit_test(addresses_are_read_or_refused),
         cmocka_unit_test(values_that_do_not_fit_are_refused),
         cmocka_unit_test(a_cut_message_is_refused),
+        cmocka_unit_test(the_short_way_agrees_with_the_long_one),
         cmocka_unit_test(any_items_arrive_at_any_pdu_size),
         cmocka_unit_test(a_refused_item_leaves_the_others_done),
         cmocka_unit_test(a_bad_reply_fails_its_call_and_no_other),

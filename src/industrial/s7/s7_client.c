@@ -113,22 +113,18 @@ static tare_status take_setup(tare_s7_client *client, const tare_s7_message *rep
     return TARE_OK;
 }
 
-static tare_status take_message(tare_s7_client *client, tare_slice pdu) {
-    tare_s7_message reply;
+static tare_status take_message(tare_s7_client *client, const tare_s7_message *reply) {
     tare_s7_call *call = client->asking;
-    if (tare_s7_parse(pdu, &reply) != TARE_OK) {
-        return TARE_ERROR_PROTOCOL;
-    }
-    if ((reply.type != TARE_S7_ACK && reply.type != TARE_S7_ACK_DATA) || client->step == READY ||
-        reply.reference != client->reference || client->unsent.size) {
+    if ((reply->type != TARE_S7_ACK && reply->type != TARE_S7_ACK_DATA) || client->step == READY ||
+        reply->reference != client->reference || client->unsent.size) {
         client->counters.stale++;
         return TARE_OK;
     }
     if (client->step == SETTING_UP) {
-        return take_setup(client, &reply);
+        return take_setup(client, reply);
     }
     client->counters.stale += !call;
-    if (call && tare_s7_take_reply(&reply, call, client->pdu_size,
+    if (call && tare_s7_take_reply(reply, call, client->pdu_size,
                                    &client->counters.refused_items) != TARE_OK) {
         return TARE_ERROR_PROTOCOL;
     }
@@ -143,6 +139,10 @@ static tare_status take_message(tare_s7_client *client, tare_slice pdu) {
 
 static tare_status take_packet(tare_s7_client *client, tare_slice packet) {
     tare_iso_tpdu tpdu;
+    tare_s7_message reply;
+    if (client->step != CONNECTING && !client->joined && tare_s7_next(&packet, &reply) == TARE_OK) {
+        return take_message(client, &reply);
+    }
     if (tare_iso_read(&packet, &tpdu) != TARE_OK) {
         return TARE_ERROR_PROTOCOL;
     }
@@ -162,7 +162,11 @@ static tare_status take_packet(tare_s7_client *client, tare_slice packet) {
     memmove(client->buffers + client->joined, tpdu.data.data, tpdu.data.size);
     size_t size = client->joined + tpdu.data.size;
     client->joined = (uint16_t)(tpdu.last ? 0 : size);
-    return tpdu.last && size ? take_message(client, tare_slice_of(client->buffers, size)) : TARE_OK;
+    if (!tpdu.last || !size) {
+        return TARE_OK;
+    }
+    tare_status status = tare_s7_parse(tare_slice_of(client->buffers, size), &reply);
+    return status == TARE_OK ? take_message(client, &reply) : status;
 }
 
 static tare_status receive_packet(tare_s7_client *client) {

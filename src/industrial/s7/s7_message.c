@@ -1,23 +1,47 @@
 #include "../../core/endian.h"
 #include "s7_wire.h"
+#include <tare/iso_transport.h>
+
+/* COTP's header of a DT that ends a message, and that message's first byte, as little-endian. */
+#define WHOLE_S7_DATA (2U | TARE_ISO_DATA << 8 | 0x80U << 16 | (uint32_t)S7_PROTOCOL << 24)
+
+/* The message is from `start` to `end`. A job's header at `start` must be readable. */
+TARE_INLINE bool read_header(const uint8_t *bytes, size_t start, size_t end,
+                             tare_s7_message *message) {
+    uint8_t type = bytes[start + 1];
+    bool is_ack = type >> 1 == TARE_S7_ACK >> 1;
+    uint32_t sizes = tare_load_be32(bytes + start + 6);
+    size_t parameters = start + (is_ack ? S7_ACK_HEADER : S7_JOB_HEADER);
+    size_t data = parameters + (sizes >> 16);
+    if (data + (sizes & 0xffff) > end) {
+        return false;
+    }
+    message->type = type;
+    message->reference = tare_load_be16(bytes + start + 4);
+    message->error = is_ack ? tare_load_be16(bytes + start + S7_JOB_HEADER) : 0;
+    message->parameters = tare_slice_of(bytes + parameters, sizes >> 16);
+    message->data = tare_slice_of(bytes + data, sizes & 0xffff);
+    return true;
+}
 
 tare_status tare_s7_parse(tare_slice pdu, tare_s7_message *message) {
-    const uint8_t *bytes = pdu.data;
-    if (pdu.size < S7_JOB_HEADER || bytes[0] != S7_PROTOCOL) {
-        return TARE_ERROR_PROTOCOL;
+    bool is_sound = pdu.size >= S7_JOB_HEADER && pdu.data[0] == S7_PROTOCOL &&
+                    read_header(pdu.data, 0, pdu.size, message);
+    return is_sound ? TARE_OK : TARE_ERROR_PROTOCOL;
+}
+
+tare_status tare_s7_next(tare_slice *input, tare_s7_message *message) {
+    const uint8_t *bytes = input->data;
+    size_t available = input->size;
+    if (available < TARE_ISO_DATA_HEADER + S7_JOB_HEADER) {
+        return TARE_ERROR_UNSUPPORTED;
     }
-    unsigned type = bytes[1];
-    size_t parameters = tare_load_be16(bytes + 6);
-    size_t data = tare_load_be16(bytes + 8);
-    size_t header = type >> 1 == TARE_S7_ACK >> 1 ? S7_ACK_HEADER : S7_JOB_HEADER;
-    if (header + parameters + data > pdu.size) {
-        return TARE_ERROR_PROTOCOL;
+    size_t size = tare_load_be16(bytes + 2);
+    if (bytes[0] != 3 || tare_load_le32(bytes + 4) != WHOLE_S7_DATA || size > available ||
+        !read_header(bytes, TARE_ISO_DATA_HEADER, size, message)) {
+        return TARE_ERROR_UNSUPPORTED;
     }
-    message->type = (uint8_t)type;
-    message->reference = tare_load_be16(bytes + 4);
-    message->error = header == S7_ACK_HEADER ? tare_load_be16(bytes + S7_JOB_HEADER) : 0;
-    message->parameters = tare_slice_of(bytes + header, parameters);
-    message->data = tare_slice_of(bytes + header + parameters, data);
+    *input = tare_slice_of(bytes + size, available - size);
     return TARE_OK;
 }
 
