@@ -11,6 +11,7 @@ import pytest
 from capture_files import pcap, stream
 from decoded import captures, compare, decode, values_at
 from dissection import in_udp
+from test_dnp3 import crc
 
 
 def chosen(path, condition):
@@ -186,15 +187,8 @@ def test_dnp3(path):
 
 
 def link_frame(data):
-    def checked(block):
-        crc = 0
-        for byte in block:
-            crc ^= byte
-            for _ in range(8):
-                crc = crc >> 1 ^ 0xa6bc * (crc & 1)
-        return block + struct.pack("<H", crc ^ 0xffff)
-    return checked(bytes([5, 0x64, 5 + len(data), 0x44, 1, 0, 10, 0])) + b"".join(
-        checked(data[at:at + 16]) for at in range(0, len(data), 16))
+    return crc(bytes([5, 0x64, 5 + len(data), 0x44, 1, 0, 10, 0])) + b"".join(
+        crc(data[at:at + 16]) for at in range(0, len(data), 16))
 
 
 def test_dnp3_variations(made):
@@ -267,9 +261,12 @@ def test_bacnet_services(made):
              "0005030509071c000000012901393c",
              "100209071c0200000a2c00000001393c4e09552e44c02000002f096f2e8204002f4f",
              "100809031a0100", "600409", "710504"]
-    path = made([in_udp(47808, struct.pack(">HH", 0x810a, 6 + len(apdu)) + b"\1\0" + apdu)
-                 for apdu in map(bytes.fromhex, apdus)])
+    routed = "01280005011100070122fe" "30060c0c00c0000219553e91013f"
+    path = made([in_udp(47808, struct.pack(">HH", 0x810a, 4 + len(npdu)) + npdu)
+                 for npdu in map(bytes.fromhex, [*("0100" + apdu for apdu in apdus), routed])])
     lines = agree(path, "bacnet", "bvlc", {**BACNET, **IDENTIFIERS})[0]
+    assert (lines[-1]["destination_network"], lines[-1]["source_network"]) == (5, 7)
+    assert lines[-1]["values"] == [{"type": "enumerated", "value": 1}]
     assert (lines[0]["values"], lines[0]["priority"]) == ([{"type": "real", "value": 21.5}], 8)
     assert lines[3]["process"] == 7  # tshark has no field for it here.
     assert lines[4]["properties"][1]["values"] == [{"type": "bits", "value": [0, 0, 0, 0]}]
@@ -317,7 +314,7 @@ def node_ids(line):
 
 def shown_node_ids(packet):
     """Those after the service's header, in the services whose nodes we print."""
-    if packet["opcua.servicenodeid.numeric"][:1] not in (["527"], ["530"], ["631"], ["712"], ["751"]):
+    if not {"527", "530", "631", "673", "712", "751"} & set(packet["opcua.servicenodeid.numeric"]):
         return []
     names = [name for name, _ in packet.sequence]
     return [shown for name, shown in packet.sequence[names.index("opcua.RequestHandle"):]
@@ -356,7 +353,7 @@ OPCUA = {
         packet["opcua.NodeClass"] if packet["opcua.IsForward"] else []),
     lambda line: [name.split(":", 1)[1] for name in values_at(line, "results.references.browse_name")]:
         lambda packet: packet["opcua.qualname.Name"] if packet["opcua.IsForward"] else [],
-    lambda line: node_ids(line) if line.get("service_id") not in (634, 673, 829) else []: shown_node_ids,
+    lambda line: node_ids(line) if line.get("service_id") not in (634, 829) else []: shown_node_ids,
     **{ours: theirs for kind in ("Boolean", "SByte", "Byte", "Int16", "UInt16", "Int32", "UInt32",
                                  "Int64", "UInt64", "Float", "Double", "String", "Guid")
        for ours, theirs in variants(kind).items()},
@@ -368,16 +365,30 @@ def test_opcua(path):
     assert agree(path, "opcua", "opcua", OPCUA)[1]["service_id"] >= 5
 
 
-def test_opcua_chunks_and_secured_channels(made):
-    def chunk(kind, body):
-        return kind + struct.pack("<I", 8 + len(body)) + body
+def chunk(kind, body):
+    return kind + struct.pack("<I", 8 + len(body)) + body
 
+
+def response(service, body):
+    return struct.pack("<BBHQIIBi3x", 1, 0, service, 0, 7, 0, 0, -1) + body
+
+
+def test_opcua_data_changes(made):
+    changes = struct.pack("<I IBBd IBBi i", 2, 5, 1, 11, 2.5, 6, 1, 6, -3, -1)
+    body = response(829, struct.pack("<IIIBIQI", 4, 1, 8, 0, 8, 0, 1)
+                    + struct.pack("<BBHBI", 1, 0, 811, 1, len(changes)) + changes + b"\xff" * 8)
+    path = made(stream(4840, [chunk(b"MSGF", struct.pack("<4I", 1, 1, 5, 9) + body)], back=True))
+    assert values_at(agree(path, "opcua", "opcua", OPCUA)[0], "notifications.changes") == [
+        {"client_handle": 5, "type": "Double", "value": 2.5},
+        {"client_handle": 6, "type": "Int32", "value": -3}]
+
+
+def test_opcua_chunks_and_secured_channels(made):
     def opening(policy):
         name = b"http://opcfoundation.org/UA/SecurityPolicy#" + policy
         return chunk(b"OPNF", struct.pack("<II", 1, len(name)) + name + b"\xff" * 8 + b"?" * 40)
 
-    body = (b"\1\0\x7a\2" + struct.pack("<QIIBi", 0, 7, 0, 0, -1) + bytes(3)
-            + struct.pack("<IBBdi", 1, 1, 11, 2.5, -1))
+    body = response(634, struct.pack("<IBBdi", 1, 1, 11, 2.5, -1))
     pieces = [chunk(kind, struct.pack("<4I", 1, 1, 5, 9) + part)
               for kind, part in ((b"MSGC", body[:30]), (b"MSGF", body[30:]))]
     lines = decode(made(stream(4840, [*pieces, opening(b"Basic256Sha256"),
