@@ -7,10 +7,10 @@ import subprocess
 import pytest
 from scapy.layers.l2 import Dot1Q, Ether
 from scapy.arch.linux import L2Socket
-from scapy.utils import RawPcapReader, wrpcap
+from scapy.utils import RawPcapReader
 
 from decoded import captures, compare
-from dissection import dissect
+from dissection import well_formed
 from mms_peer import Master, data_fields, gateway, iso_time, number, operate, tare, tlv
 from namespace import FAR, FAR_MAC, NEAR, NEAR_MAC, in_namespace, raw_socket
 from serving import listening
@@ -58,10 +58,7 @@ class Tap(L2Socket):
                 self.frames.append(frame)
 
     def dissected(self, folder):
-        wrpcap(str(folder / "goose.pcap"), self.frames)
-        packets = dissect(folder / "goose.pcap")
-        assert not any(each["_ws.malformed"] or each["_ws.expert.message"] for each in packets)
-        return packets
+        return well_formed(folder, map(bytes, self.frames), link=1)
 
 
 @in_namespace
@@ -90,7 +87,7 @@ def test_a_control_is_published_and_repeated(tmp_path):
             108, 116, 132, 164, 200, 200]
         assert all(each["goose.bit_string"] == [position, "00:00", "40:00"] for each in sent)
         assert len({each["goose.t"][0] for each in sent}) == 1
-    compare(tmp_path / "goose.pcap", "goose", "goose", FIELDS)
+    compare(tmp_path / "talk.pcap", "goose", "goose", FIELDS)
 
 
 def message(state, sequence, amps, lifetime=600000, revision=2, source=FAR_MAC, simulated=False):
@@ -141,16 +138,16 @@ def test_the_subscriber_follows_a_captured_relay_through_its_restart(tmp_path, p
         for frame, _ in RawPcapReader(str(path)):
             link.send(frame)
         eventually(lambda: shown(server, "ST.Ind3"), (False, "00"))
-        eventually(lambda: tare("read", server.urls["mms"] + "/TareLD0/GGIO1.ST.Ind3.t").stdout[:19],
-                   "2000-01-02T02:47:29")
+        changed = server.urls["mms"] + "/TareLD0/GGIO1.ST.Ind3.t"
+        eventually(lambda: tare("read", changed).stdout[:19], "2000-01-02T02:47:29")
 
 
 @in_namespace
 def test_the_example_publishes_its_breaker(tmp_path):
     with Tap() as tap, listening([BUILD / "examples/feeder_bay", 102, NEAR], 102):
         tap.hear(2)
-    assert [(each["goose.gocbRef"], each["goose.sqNum"], each["goose.boolean"])
-            for each in tap.dissected(tmp_path)] == [(["Bay/LLN0$GO$gcb1"], [n], ["0"]) for n in "01"]
+    assert [each["goose.gocbRef"] + each["goose.sqNum"] + each["goose.boolean"]
+            for each in tap.dissected(tmp_path)] == [["Bay/LLN0$GO$gcb1", n, "0"] for n in "01"]
 
 
 @pytest.mark.parametrize("column, cells, complaint", [
