@@ -32,7 +32,7 @@ static bool claims_s7(tare_slice data) {
 
 /* As `tare read` takes it, with the width of one element. */
 static void put_s7_address(decoding *line, const tare_s7_pointer *pointer) {
-    static const char widths[] = "BXBBWWDDD";
+    static const uint8_t widths[] = "BXBBWWDDD";
     char text[32];
     int width = widths[pointer->element_type < sizeof widths - 1 ? pointer->element_type : 0];
     int size = pointer->area == TARE_S7_DATA_BLOCK

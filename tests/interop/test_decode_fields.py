@@ -65,23 +65,28 @@ def has_echo(line, *functions):
     return line["function"] in functions and "exception" not in line
 
 
+def has_address(line):
+    return is_request(line, 1, 2, 3, 4, 23, 24) or has_echo(line, 5, 6, 15, 16, 22)
+
+
+def value_addresses(line):
+    values = line.get("values", []) if line["function"] in (1, 2, 3, 4, 16) else []
+    return [line["address"] + i for i in range(len(values))]
+
+
 MODBUS = {
     "transaction": "mbtcp.trans_id", "unit": "mbtcp.unit_id", "function": "modbus.func_code",
     "exception": "modbus.exception_code", "write_address": "modbus.write_reference_num",
     "and_mask": "modbus.and_mask", "or_mask": "modbus.or_mask", "read_code": lambda packet: (
         packet["modbus.read_device_id"] if packet["tcp.dstport"] == ["502"] else []),
     "objects.value": "modbus.object_str_value",
-    chosen("address", lambda line: is_request(line, 1, 2, 3, 4, 23, 24)
-           or has_echo(line, 5, 6, 15, 16, 22)):
-        fields_of("modbus.reference_num", "modbus.read_reference_num"),
+    chosen("address", has_address): fields_of("modbus.reference_num", "modbus.read_reference_num"),
     chosen("count", lambda line: is_request(line, 1, 2, 3, 4, 23) or has_echo(line, 15, 16, 24)):
         fields_of("modbus.bit_cnt", "modbus.word_cnt", "modbus.read_word_cnt"),
     chosen("values", lambda line: line["function"] in (1, 2, 3, 4, 16)):
         fields_of("modbus.bitval", "modbus.regval_uint16"),
-    lambda line: [line["address"] + i for i in range(len(line.get("values", [])))
-                  if line["function"] in (1, 2, 3, 4, 16)]: lambda packet: (
-        fields_of("modbus.bitnum", "modbus.regnum16")(packet)
-        if packet["modbus.func_code"] != ["23"] else []),
+    value_addresses: lambda packet: (fields_of("modbus.bitnum", "modbus.regnum16")(packet)
+                                     if packet["modbus.func_code"] != ["23"] else []),
 }
 
 
@@ -104,6 +109,12 @@ def asdu(*names):
     return in_order(*(f"iec60870_asdu.{name}" for name in names))
 
 
+def asdu_values(line):
+    """tshark shows a bit string with its first byte highest."""
+    return [int.from_bytes(value.to_bytes(4, "little"), "big") if "_BO_" in line["service"]
+            else value for value in values_at(line, "objects.value")]
+
+
 IEC104 = {
     lambda line: [{"I": 0, "S": 1, "U": 3}[line["type"]]]: "iec60870_104.type",
     "function": "iec60870_104.utype", "sent": "iec60870_104.tx", "received": "iec60870_104.rx",
@@ -115,12 +126,8 @@ IEC104 = {
                               "qpm"),
     "objects.millisecond": asdu("cp24time.ms"),
     "objects.time": lambda packet: list(map(as_time, asdu("cp56time")(packet))),
-    # tshark shows a bit string with its first byte highest.
-    lambda line: [int.from_bytes(value.to_bytes(4, "little"), "big")
-                  if "_BO_" in line["service"] else value
-                  for value in values_at(line, "objects.value")]:
-        asdu("siq.spi", "diq.dpi", "sco.on", "dco.on", "rco.up", "vti.v", "normval", "scalval",
-             "float", "bcr.count", "bitstring"),
+    asdu_values: asdu("siq.spi", "diq.dpi", "sco.on", "dco.on", "rco.up", "vti.v", "normval",
+                      "scalval", "float", "bcr.count", "bitstring"),
     chosen("objects.quality", lambda line: "_IT_" not in line.get("service", "")): lambda packet: [
         str(int(shown, 16) & (0xff if name.endswith("qds") else 0xf0))
         for name, shown in packet.sequence
@@ -202,9 +209,10 @@ def test_dnp3_variations(made):
     chance, frames = random.Random(2), []
     for group, variations in sizes.items():
         for variation, size in variations.items():
+            points = b"".join(chance.randbytes(abs(size)) + b"\1\2\3\4\x80\1" * (size < 0)
+                              for _ in range(6))
             frames.append(link_frame(bytes([0xc0, 0xc0, 129, 0, 0, group, variation, 0, 3, 8])
-                                     + b"".join(chance.randbytes(abs(size))
-                                                + b"\1\2\3\4\x80\1" * (size < 0) for _ in range(6))))
+                                     + points))
     counts = agree(made(stream(20000, frames, back=True)), "dnp3", "dnp3", DNP3)[1]
     assert counts["objects.start"] == len(frames)
 
@@ -224,11 +232,12 @@ def present_values(kind):
     return ours
 
 
+PDU_TYPES = ["confirmed", "unconfirmed", "simple_ack", "complex_ack", "segment_ack", "error",
+             "reject", "abort"]
 BACNET = {
     "bvlc_function": "bvlc.function", "control": "bacnet.control",
     "destination_network": "bacnet.dnet", "source_network": "bacnet.snet",
-    lambda line: [["confirmed", "unconfirmed", "simple_ack", "complex_ack", "segment_ack", "error",
-                   "reject", "abort"].index(line["type"])]: lambda packet: packet["bacapp.type"][:1],
+    lambda line: [PDU_TYPES.index(line["type"])]: lambda packet: packet["bacapp.type"][:1],
     "invoke_id": "bacapp.invoke_id", "segment": "bacapp.sequence_number",
     "window": "bacapp.window_size", "vendor": lambda packet: (
         packet["bacapp.vendor_identifier"] if packet["bacapp.type"] == ["1"] else []),
@@ -317,9 +326,9 @@ def shown_node_ids(packet):
     if not {"527", "530", "631", "673", "712", "751"} & set(packet["opcua.servicenodeid.numeric"]):
         return []
     names = [name for name, _ in packet.sequence]
+    kinds = [f"opcua.nodeid.{kind}" for kind in ("numeric", "string", "guid", "bytestring")]
     return [shown for name, shown in packet.sequence[names.index("opcua.RequestHandle"):]
-            if name in [f"opcua.nodeid.{kind}" for kind in ("numeric", "string", "guid", "bytestring")]
-            and shown != "0"]
+            if name in kinds and shown != "0"]
 
 
 def variants(kind, shown_as=None):
@@ -340,6 +349,10 @@ def variants(kind, shown_as=None):
     return {ours: theirs}
 
 
+def browse_names(line):
+    return [name.split(":", 1)[1] for name in values_at(line, "results.references.browse_name")]
+
+
 OPCUA = {
     "type": "opcua.transport.type", "chunk": "opcua.transport.chunk",
     "size": "opcua.transport.size", "channel": "opcua.transport.scid",
@@ -351,8 +364,7 @@ OPCUA = {
     "nodes.attribute": "opcua.AttributeId", members("client_handle"): "opcua.ClientHandle",
     "results.references.node_class": lambda packet: (
         packet["opcua.NodeClass"] if packet["opcua.IsForward"] else []),
-    lambda line: [name.split(":", 1)[1] for name in values_at(line, "results.references.browse_name")]:
-        lambda packet: packet["opcua.qualname.Name"] if packet["opcua.IsForward"] else [],
+    browse_names: lambda packet: packet["opcua.qualname.Name"] if packet["opcua.IsForward"] else [],
     lambda line: node_ids(line) if line.get("service_id") not in (634, 829) else []: shown_node_ids,
     **{ours: theirs for kind in ("Boolean", "SByte", "Byte", "Int16", "UInt16", "Int32", "UInt32",
                                  "Int64", "UInt64", "Float", "Double", "String", "Guid")

@@ -40,9 +40,9 @@ static tare_s7_call *first_call(const tare_s7_client *client) {
                                            : TARE_CONTAINER(client->calls.next, tare_s7_call, link);
 }
 
-static void finish(tare_s7_call *call, tare_status result) {
-    if (call->client->asking == call) {
-        call->client->asking = NULL;
+static void finish(tare_s7_client *client, tare_s7_call *call, tare_status result) {
+    if (client->asking == call) {
+        client->asking = NULL;
     }
     tare_list_remove(&call->link);
     call->client = NULL;
@@ -52,7 +52,7 @@ static void finish(tare_s7_call *call, tare_status result) {
 
 static void finish_all(tare_s7_client *client, tare_status result) {
     for (tare_s7_call *call; (call = first_call(client));) {
-        finish(call, result);
+        finish(client, call, result);
     }
 }
 
@@ -129,7 +129,7 @@ static tare_status take_message(tare_s7_client *client, const tare_s7_message *r
         return TARE_ERROR_PROTOCOL;
     }
     if (call && call->done == call->count) {
-        finish(call, call->was_refused ? TARE_ERROR_REJECTED : TARE_OK);
+        finish(client, call, call->was_refused ? TARE_ERROR_REJECTED : TARE_OK);
     }
     client->asking = NULL;
     client->has_answered = true;
@@ -218,7 +218,7 @@ static void hang_up(tare_s7_client *client, tare_status cause) {
     } else if (call && was_closed && call->function == TARE_S7_READ && !call->was_repeated) {
         call->was_repeated = true;
     } else if (call) {
-        finish(call, was_closed ? TARE_ERROR_RESET : cause);
+        finish(client, call, was_closed ? TARE_ERROR_RESET : cause);
     }
     client->asking = NULL;
     client->step = IDLE;
@@ -313,7 +313,7 @@ tare_status tare_s7_send(tare_s7_client *client, tare_s7_call *call, int functio
 void tare_s7_cancel(tare_s7_call *call) {
     if (call->client) {
         call->task = NULL;
-        finish(call, TARE_ERROR_CANCELLED);
+        finish(call->client, call, TARE_ERROR_CANCELLED);
     }
 }
 
