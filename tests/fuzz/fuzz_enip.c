@@ -35,7 +35,7 @@ static void write_session(tare_writer *frames, tare_reader records) {
 static void try_client(tare_sim *sim, tare_memory *memory, tare_slice input) {
     tare_address address = tare_sim_address(0, TARE_ENIP_PORT);
     tare_enip_client_config config = {.host = TARE_TEXT("10.0.0.1")};
-    tare_enip_client *client;
+    tare_enip_client *client = NULL;
     tare_listener *listener;
     tare_enip_call call = {0};
     tare_cip_reply reply;

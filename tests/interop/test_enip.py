@@ -140,7 +140,8 @@ def test_the_captured_clients_are_answered(tmp_path):
         session = ask(frame(0x65, b"\1\0\0\0"))[4:8]
         connection = ask(frame(0x6f, unconnected(open_request), session[0]))[44:48]
         for each in captured:
-            ask(each[:4] + session + each[8:36] + connection + each[40:] if each[0] == 0x70 else each)
+            ask(each[:4] + session + each[8:36] + connection + each[40:]
+                if each[0] == 0x70 else each)
         packets = well_formed(tmp_path, client.packets)[4:]
     assert len(packets) == 2 * len(captured) > 250
     for request, reply in zip(packets[::2], packets[1::2]):

@@ -173,7 +173,8 @@ FIELDS = {
 def options(line):
     """tshark gives the list of supported options the same name as the blocks' own."""
     return [option for block in line["blocks"] for option in [block["option"], *(
-        bytes.fromhex(block["data"])[::2] if (block["option"], block["suboption"]) == (2, 5) else [])]]
+        bytes.fromhex(block["data"])[::2]
+        if (block["option"], block["suboption"]) == (2, 5) else [])]]
 
 
 @pytest.mark.parametrize("path", captures("captures-profinet-dcp"))

@@ -30,9 +30,9 @@ static tare_enip_call *oldest(tare_enip_client *self) {
                                           : TARE_CONTAINER(self->queued.next, tare_enip_call, link);
 }
 
-static void finish(tare_enip_call *call, tare_status result) {
-    if (call->client->sent == call) {
-        call->client->sent = NULL;
+static void finish(tare_enip_client *self, tare_enip_call *call, tare_status result) {
+    if (self->sent == call) {
+        self->sent = NULL;
     }
     tare_list_remove(&call->link);
     call->client = NULL;
@@ -43,7 +43,7 @@ static void finish(tare_enip_call *call, tare_status result) {
 static void finish_all(tare_enip_client *self, tare_status result, uint16_t code) {
     for (tare_enip_call *call; (call = oldest(self));) {
         call->reply.extended = code;
-        finish(call, result);
+        finish(self, call, result);
     }
 }
 
@@ -101,7 +101,7 @@ static tare_status deliver(tare_enip_call *call, tare_slice data) {
     memcpy(call->message, reply.data.data, reply.data.size);
     reply.data.data = call->message;
     call->reply = reply;
-    finish(call, reply.status ? TARE_ERROR_REJECTED : TARE_OK);
+    finish(call->client, call, reply.status ? TARE_ERROR_REJECTED : TARE_OK);
     return TARE_OK;
 }
 
@@ -164,7 +164,7 @@ static void hang_up(tare_enip_client *self, tare_status cause) {
     cause == TARE_END ? tare_stream_close(self->stream) : tare_stream_abort(self->stream);
     cause = cause == TARE_END ? TARE_ERROR_RESET : cause;
     if (self->sent) {
-        finish(self->sent, cause);
+        finish(self, self->sent, cause);
     } else if (!self->registered) {
         finish_all(self, cause, 0);
     }
@@ -287,6 +287,6 @@ tare_status tare_enip_result(const tare_enip_call *call, tare_cip_reply *reply) 
 void tare_enip_cancel(tare_enip_call *call) {
     if (call->client) {
         call->task = NULL;
-        finish(call, TARE_ERROR_CANCELLED);
+        finish(call->client, call, TARE_ERROR_CANCELLED);
     }
 }
