@@ -2,6 +2,7 @@
 #include "enip_serving.h"
 
 #include "../../core/endian.h"
+#include "../../core/search.h"
 #include "../../points/value_fit.h"
 #include <string.h>
 
@@ -35,16 +36,9 @@ bool tare_enip_check_members(const tare_enip_config *config) {
 
 /* The first member of this assembly or a later one. */
 static const tare_enip_member *search(const tare_enip_config *config, uint32_t instance) {
-    uint32_t low = 0;
-    for (uint32_t high = config->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (config->members[middle].assembly < instance) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return config->members + low;
+    uint32_t at;
+    TARE_SEARCH(at, config->count, config->members[at].assembly < instance);
+    return config->members + at;
 }
 
 const tare_enip_member *tare_enip_find_assembly(const tare_enip_config *config, uint32_t instance) {

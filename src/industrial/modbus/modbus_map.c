@@ -1,4 +1,5 @@
 /* A server's tables, made of points. */
+#include "../../core/search.h"
 #include "modbus_codec.h"
 #include <string.h>
 #include <tare/modbus_points.h>
@@ -35,19 +36,12 @@ tare_status tare_modbus_map_check(const tare_modbus_mapping *mappings, uint32_t 
 static bool cover(const tare_modbus_map *map, const tare_modbus_event *event, uint32_t *first,
                   uint32_t *end) {
     uint32_t start = (uint32_t)event->table << 17 | event->address;
-    uint32_t low = 0;
-    for (uint32_t high = map->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (key_of(&map->mappings[middle].place) <= start) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    if (low == 0) {
+    uint32_t at;
+    TARE_SEARCH(at, map->count, key_of(&map->mappings[at].place) <= start);
+    if (at == 0) {
         return false;
     }
-    *first = *end = low - 1;
+    *first = *end = at - 1;
     uint32_t reached = key_of(&map->mappings[*first].place);
     bool starts_whole = reached == start;
     while (reached < start + event->count && *end < map->count &&

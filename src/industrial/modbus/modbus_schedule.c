@@ -1,6 +1,8 @@
 /* Which sources are read together, and which are next. */
 #include "modbus_polling.h"
 
+#include "../../core/search.h"
+
 enum { BY_PLACE, BY_POINT, BY_TIME };
 
 /* BY_PLACE orders sources, and the others entries. */
@@ -140,14 +142,8 @@ tare_modbus_request tare_modbus_group_request(const tare_modbus_poller *poller, 
 }
 
 uint32_t tare_modbus_entry_of(const tare_modbus_poller *poller, uint32_t point) {
-    uint32_t low = 0;
-    for (uint32_t high = poller->config.count - 1; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (poll_source(poller, poller->by_point[middle])->point > point) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return poller->by_point[low];
+    uint32_t at;
+    TARE_SEARCH(at, poller->config.count - 1,
+                poll_source(poller, poller->by_point[at])->point > point);
+    return poller->by_point[at];
 }

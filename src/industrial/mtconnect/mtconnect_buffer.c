@@ -1,6 +1,7 @@
 #include "mtconnect_buffer.h"
 
 #include "../../core/list.h"
+#include "../../core/search.h"
 #include <string.h>
 
 #define DEFAULT_TEXT_SIZE 64
@@ -130,13 +131,9 @@ static void observe_point(tare_mtconnect *agent, uint32_t item, const tare_sampl
 
 /* The count of items if the point has none. */
 static uint32_t item_of(const tare_mtconnect_config *config, uint32_t point) {
-    uint32_t low = 0;
-    for (uint32_t high = config->item_count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        *(config->items[middle].point < point ? &low : &high) =
-            middle + (config->items[middle].point < point);
-    }
-    return low < config->item_count && config->items[low].point == point ? low : config->item_count;
+    uint32_t at;
+    TARE_SEARCH(at, config->item_count, config->items[at].point < point);
+    return at < config->item_count && config->items[at].point == point ? at : config->item_count;
 }
 
 static void follow(tare_task *task) {

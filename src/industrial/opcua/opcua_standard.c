@@ -1,6 +1,8 @@
 /* As much of namespace 0 (OPC 10000-5) as a generic client needs to find its way. */
 #include "opcua_serving.h"
 
+#include "../../core/search.h"
+
 enum { BUILD_INFO_ENCODING = 340, SERVER_STATUS_ENCODING = 864 };
 
 /* The root of each tree of types lies in one of the folders 88 to 91. */
@@ -148,12 +150,9 @@ const opcua_standard_node *tare_opcua_standard_at(uint32_t index) {
 }
 
 const opcua_standard_node *tare_opcua_standard(uint32_t id) {
-    size_t low = 0;
-    for (size_t high = NODE_COUNT; high - low > 1;) {
-        size_t middle = (low + high) / 2;
-        *(nodes[middle].id <= id ? &low : &high) = middle;
-    }
-    return nodes[low].id == id ? &nodes[low] : NULL;
+    uint32_t at;
+    TARE_SEARCH(at, NODE_COUNT - 1, nodes[at].id < id);
+    return nodes[at].id == id ? &nodes[at] : NULL;
 }
 
 static const char *build_text(const tare_opcua_server *server, uint32_t id) {
