@@ -39,7 +39,7 @@ typedef struct tare_dnp3_mapping {
     uint16_t index;
     uint8_t kind;
     uint8_t event_class; /**< From 1 to 3, or zero for no events. */
-    float deadband;      /**< A number makes an event once it has moved by more than this. */
+    float deadband;      /**< For an event, a counter or an analog must move by more. */
 } tare_dnp3_mapping;
 
 /** Zero means the default, except for the addresses. What it points to is not copied. */
@@ -61,6 +61,8 @@ typedef struct tare_dnp3_config {
 #define TARE_DNP3_SIZE(point_count, count, events, fragment_size)                                  \
     TARE_TAKE_SIZE(2592 + 48 * sizeof(void *) + 4 * (size_t)(point_count) + 16 * (size_t)(count) + \
                    24 * TARE_DEFAULT(events, 100) + TARE_DEFAULT(fragment_size, 2048))
+
+size_t tare_dnp3_size(const tare_dnp3_config *config);
 
 typedef struct tare_dnp3_outstation tare_dnp3_outstation;
 

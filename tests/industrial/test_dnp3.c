@@ -87,6 +87,46 @@ TEST(events_stay_until_confirmed_and_a_loss_is_told) {
     ask("c4013c0206", "c4819400");
 }
 
+TEST(a_loss_that_leaves_no_event_is_told_only_until_confirmed) {
+    begin(false);
+    set(SPEED, 99);
+    ask("c1012a0206", "e1819000"
+                      "2a02280100" SPEED_WAS("63"));
+    ask("c100", "");
+    for (int speed = 0; speed < 100; speed++) {
+        set(SPEED, speed);
+    }
+    ask("c2013c0306", "e2819008");
+    ask("c200", "");
+    ask("c3013c0306", "c3819000");
+}
+
+TEST(a_broadcast_is_told_once_or_until_confirmed_as_its_address_says) {
+    begin(false);
+    send_frame(frame_of(0xc4, 0xfffd, "c0c118"), "");
+    ask("c118", "c1819100");
+    ask("c218", "c2819000");
+    send_frame(frame_of(0xc4, 0xfffe, "c0c318"), "");
+    ask("c418", "e4819100");
+    ask("c5013c0206", "e5819100");
+    ask("c500", "");
+    ask("c618", "c6819000");
+}
+
+TEST(a_cut_frame_does_not_swallow_those_after_it) {
+    for (size_t kept = 10; kept < 34; kept++) {
+        begin(false);
+        tare_span cut = frame_of(0xc4, 10, "c0c1013c02063c03063c04063c01061e00060106");
+        send_frame(tare_span_of(cut.data, kept), "");
+        for (size_t i = 0; i < 3; i++) {
+            tare_span status = frame_of(0xc9, 10, "");
+            client_queue(&client, tare_slice_of(status.data, status.size));
+            tare_sim_run(place.sim, TARE_MILLISECONDS(10));
+        }
+        expect(10, "0b0b0b");
+    }
+}
+
 TEST(only_what_was_just_selected_is_operated_and_only_once) {
     begin(false);
     ask("c103" LATCH_ON "00", "c1819000" LATCH_ON "00");
@@ -169,6 +209,9 @@ TEST(the_link_is_reset_repeated_resynchronised_and_tested) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_stay_until_confirmed_and_a_loss_is_told),
+        cmocka_unit_test(a_loss_that_leaves_no_event_is_told_only_until_confirmed),
+        cmocka_unit_test(a_broadcast_is_told_once_or_until_confirmed_as_its_address_says),
+        cmocka_unit_test(a_cut_frame_does_not_swallow_those_after_it),
         cmocka_unit_test(only_what_was_just_selected_is_operated_and_only_once),
         cmocka_unit_test(a_command_waits_for_its_device),
         cmocka_unit_test(unsolicited_responses_are_repeated_and_a_read_waits_for_them),

@@ -12,7 +12,7 @@ from support import BUILD
 POINTS = """name,type,access,value,dnp3
 door,bool,r,1.0,binary:0
 unset,bool,r,,binary:2
-pump,bool,rw,0,Binary_Output:1
+pump,bool,rw,0,Binary_Output:1?deadband=5
 litres,u32,r,4000000000,counter:0
 level,f32,r,1.5,analog:0
 big,u32,r,4000000000,analog:1

@@ -19,6 +19,7 @@ static void begin(uint64_t seed, uint32_t window, bool scarce) {
 static sim_client *dial(size_t index, tare_slice bytes) {
     client_open(&clients[index], &place, CONTRACT_PORT, layer);
     client_queue(&clients[index], bytes);
+    clients[index].finishes = subject->sole_peer && bytes.size == subject->request.size;
     return &clients[index];
 }
 
@@ -53,6 +54,7 @@ TEST(input_is_coalesced_or_split_at_any_byte) {
         sim_client *client = dial(0, tare_slice_first(subject->request, split));
         tare_sim_run(place.sim, TARE_MILLISECONDS(100));
         client_queue(client, tare_slice_after(subject->request, split));
+        client->finishes = subject->sole_peer;
         tare_sim_run(place.sim, TARE_MILLISECONDS(100));
         expect_reply(client);
         expect_rest();
@@ -90,6 +92,12 @@ TEST(clients_share_the_smallest_pools_on_a_bad_network) {
         }
         tare_sim_run(place.sim, TARE_SECONDS(60));
         for (size_t i = 0; i < CLIENTS; i++) {
+            if (subject->sole_peer && clients[i].outcome == TARE_ERROR_RESET) {
+                assert_int_equal(clients[i].received.size, 0);
+                client_close(&clients[i], true);
+                dial(i, subject->request);
+                tare_sim_run(place.sim, TARE_SECONDS(60));
+            }
             expect_reply(&clients[i]);
         }
         end();

@@ -21,6 +21,8 @@ typedef struct contract {
     size_t (*normalise)(char *reply, size_t size);
     /* Tries every n-th position only. Zero is every one. */
     size_t stride;
+    /* It serves one master, until that ends the conversation. Others are reset, and try again. */
+    bool sole_peer;
 } contract;
 
 /* Runs the suite as a cmocka group. Returns the number of failures. */

@@ -22,6 +22,10 @@ static void pump(tare_task *task) {
     if (status != TARE_OK && status != TARE_AGAIN) {
         client->unsent.size = 0;
     }
+    if (status == TARE_OK && client->finishes) {
+        client->finishes = false;
+        tare_stream_finish(client->stream);
+    }
     status = tare_stream_read(client->stream, &client->received, client->read_limit);
     client->outcome = status == TARE_OK ? TARE_AGAIN : status;
     client->text[client->received.size] = '\0';
@@ -32,6 +36,7 @@ void client_open(sim_client *client, world *place, uint16_t port, tare_layer *la
     client->world = place;
     client->unsent = tare_text(NULL);
     client->read_limit = sizeof client->text - 1;
+    client->finishes = false;
     client->outcome = TARE_AGAIN;
     client->received = tare_writer_of(client->text, client->read_limit);
     client->text[0] = '\0';

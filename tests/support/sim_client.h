@@ -20,6 +20,7 @@ typedef struct sim_client {
     tare_stream *stream;
     tare_slice unsent;
     size_t read_limit;   /* It reads until it has this much in all. */
+    bool finishes;       /* It ends its output once all that is queued has gone. */
     tare_status outcome; /* TARE_AGAIN until the input ends or fails. */
     tare_writer received;
     char text[32768]; /* What was received, terminated. */

@@ -20,6 +20,12 @@ enum {
 
 #define WHOLE (DNP3_FIRST | DNP3_FINAL)
 
+/* The indications that end once the master has confirmed that it saw them. */
+static unsigned to_confirm(const tare_dnp3_outstation *self) {
+    return self->indications & ((self->broadcast_stays ? DNP3_BROADCAST : 0U) |
+                                (self->event_count < self->config.events ? DNP3_OVERFLOW : 0U));
+}
+
 static void respond(tare_dnp3_outstation *self, tare_span fragment, unsigned control) {
     dnp3_session *session = &self->session;
     bool unasked = control & DNP3_UNSOLICITED;
@@ -28,15 +34,21 @@ static void respond(tare_dnp3_outstation *self, tare_span fragment, unsigned con
     for (unsigned event_class = 1; event_class <= 3; event_class++) {
         indications |= self->unsent[event_class] ? 1U << event_class : 0;
     }
+    /* A loss that has left events is confirmed with those. */
+    if (!session->confirm_by && (to_confirm(self) & (self->event_count ? DNP3_BROADCAST : ~0U))) {
+        control |= DNP3_CONFIRM;
+    }
     tare_writer head = tare_writer_of(fragment.data, DNP3_RESPONSE_HEAD);
     tare_write_u8(&head, (uint8_t)control);
     tare_write_u8(&head, unasked ? UNSOLICITED_RESPONSE : RESPONSE);
     tare_write_le(&head, indications, 2);
-    self->indications &= (uint16_t)~DNP3_BROADCAST;
+    if (!self->broadcast_stays) {
+        self->indications &= (uint16_t)~DNP3_BROADCAST;
+    }
     session->fragment = tare_slice_of(fragment.data, fragment.size);
     session->fragment_begins = true;
     if (control & DNP3_CONFIRM) {
-        self->overflow_told = true;
+        self->told = (uint16_t)indications;
         session->awaited = (uint8_t)(control & (DNP3_UNSOLICITED | DNP3_SEQUENCE));
         session->confirm_by =
             tare_task_now(&self->task) + TARE_MILLISECONDS(self->config.timeout_ms);
@@ -54,6 +66,10 @@ static void send_answer(tare_dnp3_outstation *self) {
 static void end_waiting(tare_dnp3_outstation *self, bool confirmed) {
     dnp3_session *session = &self->session;
     tare_dnp3_settle_events(self, confirmed);
+    if (confirmed) {
+        self->indications &= (uint16_t) ~(self->told & to_confirm(self));
+        self->broadcast_stays = self->broadcast_stays && (self->indications & DNP3_BROADCAST);
+    }
     session->confirm_by = 0;
     if (session->awaited & DNP3_UNSOLICITED) {
         self->announced = self->announced || confirmed;
@@ -122,8 +138,9 @@ static void take_other(tare_dnp3_outstation *self, unsigned function, tare_reade
     session->answer_size = answer.size;
 }
 
-void tare_dnp3_take(tare_dnp3_outstation *self, tare_slice request, bool broadcast) {
+void tare_dnp3_take(tare_dnp3_outstation *self, tare_slice request, uint16_t destination) {
     dnp3_session *session = &self->session;
+    bool broadcast = destination >= DNP3_FIRST_BROADCAST;
     tare_reader objects = tare_reader_of(request);
     unsigned control = tare_read_u8(&objects);
     unsigned function = tare_read_u8(&objects);
@@ -139,13 +156,17 @@ void tare_dnp3_take(tare_dnp3_outstation *self, tare_slice request, bool broadca
         return;
     }
     self->counters.requests++;
-    self->indications |= broadcast ? DNP3_BROADCAST : 0;
+    if (broadcast) {
+        self->indications |= DNP3_BROADCAST;
+        self->told &= (uint16_t)~DNP3_BROADCAST;
+        self->broadcast_stays = self->broadcast_stays || destination == DNP3_BROADCAST_TO_CONFIRM;
+    }
     session->reading = false;
     if (session->confirm_by && !(session->awaited & DNP3_UNSOLICITED)) {
         end_waiting(self, false);
     }
     /* A request that is repeated is answered again, but not carried out again. */
-    uint32_t digest = tare_crc32(0, request);
+    uint32_t digest = tare_crc32(0, request) + broadcast;
     if (session->answer_size && digest == session->request_digest) {
         send_answer(self);
         return;

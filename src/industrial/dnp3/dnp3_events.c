@@ -16,7 +16,7 @@ static const tare_dnp3_mapping *mapping_of(const tare_dnp3_outstation *self,
 static void note_loss(tare_dnp3_outstation *self) {
     self->indications |= DNP3_OVERFLOW;
     self->counters.overflows++;
-    self->overflow_told = false;
+    self->told &= (uint16_t)~DNP3_OVERFLOW;
 }
 
 void tare_dnp3_note_value(tare_dnp3_outstation *self, const tare_sample *sample, bool quietly) {
@@ -26,10 +26,12 @@ void tare_dnp3_note_value(tare_dnp3_outstation *self, const tare_sample *sample,
     }
     const tare_dnp3_mapping *mapping = &self->config.mappings[index];
     dnp3_reported *last = &self->reported[index];
+    bool binary = mapping->kind <= TARE_DNP3_BINARY_OUTPUT;
     double number = tare_value_number(sample->value);
+    double deadband = binary ? 0 : (double)mapping->deadband;
+    number = binary ? number != 0 : number;
     if (!quietly && last->quality == sample->quality && last->has_value == sample->has_value &&
-        number - last->number <= (double)mapping->deadband &&
-        last->number - number <= (double)mapping->deadband) {
+        number - last->number <= deadband && last->number - number <= deadband) {
         return;
     }
     *last = (dnp3_reported){number, sample->quality, sample->has_value};
@@ -120,10 +122,6 @@ void tare_dnp3_settle_events(tare_dnp3_outstation *self, bool confirmed) {
             event.sent = false;
             *event_at(self, kept++) = event;
         }
-    }
-    /* The master must have seen the indication before it is cleared. */
-    if (kept < self->event_count && self->overflow_told) {
-        self->indications &= (uint16_t)~DNP3_OVERFLOW;
     }
     self->event_count = kept;
 }

@@ -43,6 +43,9 @@ tare_status tare_dnp3_read(tare_slice *input, tare_dnp3_frame *frame) {
     for (size_t at = 0; at < size; at += BLOCK_SIZE, bytes += BLOCK_SIZE + 2) {
         size_t block = tare_min(size - at, BLOCK_SIZE);
         if (crc_of(bytes, block, frame->data + at) != tare_load_le16(bytes + block)) {
+            /* If the frame was cut, the next begins within this block. */
+            tare_slice rest = tare_slice_of(bytes, (size_t)(input->data - bytes) + input->size);
+            *input = tare_slice_after(rest, tare_slice_find(rest, 0x05));
             return TARE_ERROR_CHECKSUM;
         }
         if (block < BLOCK_SIZE) {

@@ -1,6 +1,7 @@
 /* The connection, the link layer, and the cutting of fragments into frames. */
 #include "dnp3_outstation.h"
 
+#include "../../core/compiler.h"
 #include <string.h>
 
 enum { FROM_MASTER = 0x80, PRIMARY = 0x40, FRAME_COUNT = 0x20, FUNCTION = 0x0f };
@@ -9,7 +10,6 @@ enum { ACK = 0, NACK = 1, LINK_STATUS = 11, NOT_SUPPORTED = 15 };
 enum { FINAL_SEGMENT = 0x80, FIRST_SEGMENT = 0x40, SEGMENT_NUMBER = 0x3f };
 
 #define FIRST_RESERVED 0xfff0
-#define FIRST_BROADCAST 0xfffd
 #define SMALLEST_FRAGMENT 249
 
 _Static_assert(TARE_ALIGN(sizeof(tare_dnp3_outstation)) + 24 + 1 + TARE_ALIGNMENT <=
@@ -53,7 +53,7 @@ static void take_segment(tare_dnp3_outstation *self, const tare_dnp3_frame *fram
     session->segment_in = (uint8_t)header;
     session->request_size = request.size;
     if (good && (header & FINAL_SEGMENT)) {
-        tare_dnp3_take(self, tare_written(&request), frame->destination >= FIRST_BROADCAST);
+        tare_dnp3_take(self, tare_written(&request), frame->destination);
     }
 }
 
@@ -61,7 +61,7 @@ static void take_frame(tare_dnp3_outstation *self, tare_dnp3_frame *frame) {
     dnp3_session *session = &self->session;
     unsigned function = frame->control & FUNCTION;
     unsigned reply = ACK;
-    bool broadcast = frame->destination >= FIRST_BROADCAST;
+    bool broadcast = frame->destination >= DNP3_FIRST_BROADCAST;
     if (!(frame->control & FROM_MASTER) || frame->source != self->config.master ||
         (frame->destination != self->config.address && !broadcast)) {
         self->counters.strangers++;
@@ -203,6 +203,13 @@ static bool index_mappings(tare_dnp3_outstation *self, uint32_t point_count) {
     return true;
 }
 
+size_t tare_dnp3_size(const tare_dnp3_config *config) {
+    uint32_t point_count = config->points ? tare_points_count(config->points) : 0;
+    return tare_too_large(point_count, 4) || tare_too_large(config->count, 16)
+               ? SIZE_MAX
+               : TARE_DNP3_SIZE(point_count, config->count, config->events, config->fragment_size);
+}
+
 tare_status tare_dnp3_start(tare_loop *loop, const tare_dnp3_config *config, tare_address *address,
                             tare_memory *memory, tare_dnp3_outstation **outstation) {
     uint32_t point_count = config->points ? tare_points_count(config->points) : 0;
@@ -210,8 +217,7 @@ tare_status tare_dnp3_start(tare_loop *loop, const tare_dnp3_config *config, tar
         config->master >= FIRST_RESERVED || config->fragment_size - 1U < SMALLEST_FRAGMENT - 1) {
         return TARE_ERROR_ARGUMENT;
     }
-    tare_dnp3_outstation *self = tare_memory_take(
-        memory, TARE_DNP3_SIZE(point_count, config->count, config->events, config->fragment_size));
+    tare_dnp3_outstation *self = tare_memory_take(memory, tare_dnp3_size(config));
     if (!self) {
         return TARE_ERROR_MEMORY;
     }

@@ -8,6 +8,8 @@
 #define DNP3_SELECTION_LIMIT 32
 /* The control byte, the function and the indications. */
 #define DNP3_RESPONSE_HEAD 4
+#define DNP3_FIRST_BROADCAST 0xfffd
+#define DNP3_BROADCAST_TO_CONFIRM 0xfffe
 
 enum {
     DNP3_FIRST = 0x80,
@@ -87,8 +89,10 @@ struct tare_dnp3_outstation {
     tare_points_cursor cursor;
     tare_point_command write;
     uint16_t indications; /* Those that last. */
+    uint16_t told;        /* Those that the awaited confirmation would answer. */
     uint8_t enabled;      /* The classes that are sent unasked. */
-    bool announced, overflow_told;
+    bool announced;
+    bool broadcast_stays;                    /* Its indication lasts until it is confirmed. */
     uint32_t oldest, event_count, unsent[4]; /* The last by class. */
     dnp3_event *events;
     dnp3_reported *reported;
@@ -99,7 +103,7 @@ struct tare_dnp3_outstation {
 
 /* The application layer. */
 
-void tare_dnp3_take(tare_dnp3_outstation *self, tare_slice request, bool broadcast);
+void tare_dnp3_take(tare_dnp3_outstation *self, tare_slice request, uint16_t destination);
 /* Goes on with what is under way, and may set `session.fragment`. Returns false while a command
  * waits for its device, and nothing may be taken. */
 bool tare_dnp3_advance(tare_dnp3_outstation *self);

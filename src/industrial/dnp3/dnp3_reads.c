@@ -1,23 +1,19 @@
 /* What a read asks for, and the present values. */
 #include "dnp3_outstation.h"
 
+#include "../../core/search.h"
+
 #define CLASS_GROUP 60
 #define EVERY_KIND 0x1f
 #define EVERY_CLASS 0x0e
 #define RANGE_HEADER 7
 
 uint32_t tare_dnp3_find(const tare_dnp3_config *config, unsigned kind, uint32_t index) {
-    uint32_t low = 0;
-    for (uint32_t high = config->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        const tare_dnp3_mapping *each = &config->mappings[middle];
-        if (each->kind < kind || (each->kind == kind && each->index < index)) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    const tare_dnp3_mapping *all = config->mappings;
+    uint32_t at;
+    TARE_SEARCH(at, config->count,
+                all[at].kind < kind || (all[at].kind == kind && all[at].index < index));
+    return at;
 }
 
 static void add(dnp3_session *session, dnp3_selection selection) {
