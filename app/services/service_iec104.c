@@ -105,7 +105,7 @@ static int plan(gateway *all, void *state) {
                              .t2_ms = 1000 * number_of(all, "iec104.t2"),
                              .t3_ms = 1000 * number_of(all, "iec104.t3"),
                              .needs_select = number_of(all, "iec104.select")};
-    gateway_budget(all, "iec104", TARE_IEC104_SIZE, "a controlled station");
+    gateway_budget(all, "iec104", tare_iec104_size(&self->config), "a controlled station");
     gateway_budget_sockets(all, 3);
     uint8_t *taken = calloc(LAST_ADDRESS / 8 + 1, 1);
     int exit_status = taken && self->mappings

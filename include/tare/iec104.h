@@ -72,7 +72,9 @@ typedef struct tare_iec104_config {
 } tare_iec104_config;
 
 typedef struct tare_iec104_station tare_iec104_station;
-#define TARE_IEC104_SIZE TARE_TAKE_SIZE(1920 + 40 * sizeof(void *))
+#define TARE_IEC104_SIZE TARE_TAKE_SIZE(2176 + 40 * sizeof(void *))
+
+size_t tare_iec104_size(const tare_iec104_config *config);
 
 /** Serves one controlling station at a time. `*address` gets the real port. Fails as `tare_listen`
  * does, with `TARE_ERROR_ADDRESS` for the allow-list, or with `TARE_ERROR_ARGUMENT`. */

@@ -115,6 +115,36 @@ TEST(a_command_waits_for_its_device_and_is_confirmed_within_t2) {
     expect(10, "");
 }
 
+/* The master keeps to its window of 32 frames, and sends as soon as that lets it. */
+TEST(a_long_burst_of_commands_is_slowed_down_and_all_confirmed) {
+    uint8_t bytes[32 * 20 + 6];
+    uint32_t sent = 0, confirmed = 0, heard = 1, activated = 0, terminated = 0;
+    for (int round = 0; round < 1000 && terminated < 200; round++) {
+        tare_writer burst = tare_writer_of(bytes, sizeof bytes);
+        for (; sent < 200 && sent - confirmed < 32; sent++) {
+            tare_write_be(&burst, 0x6812, 2);
+            tare_write_le(&burst, heard << 17 | sent << 1, 4);
+            tare_write_bytes(&burst, TARE_TEXT("\x32\1\6\0\1\0\2\0\0\0\0\x80\x3f\0"));
+        }
+        tare_write_be(&burst, 0x68040100, 4);
+        tare_write_le(&burst, heard << 1, 2);
+        client_queue(&client, tare_written(&burst));
+        tare_sim_run(place.sim, TARE_MILLISECONDS(10));
+        assert_status(client.outcome, TARE_AGAIN);
+        for (tare_slice input = tare_written(&client.received); input.size;) {
+            tare_iec104_frame frame;
+            assert_ok(tare_iec104_read(&input, &frame));
+            confirmed = frame.received;
+            heard += frame.format == TARE_IEC104_I;
+            activated += frame.asdu.size && frame.asdu.data[2] == 7;
+            terminated += frame.asdu.size && frame.asdu.data[2] == 10;
+            assert_in_range(activated - terminated, 0, 1);
+        }
+        client.received.size = 0;
+    }
+    assert_true(activated == 200 && terminated == 200 && confirmed == 200);
+}
+
 TEST(what_breaks_the_protocol_ends_the_connection) {
     const char *const wrong[] = {"6904",
                                  "6803",
@@ -166,6 +196,7 @@ int main(void) {
         cmocka_unit_test_setup(after_an_overflow_every_value_comes_until_that_is_confirmed, set_up),
         cmocka_unit_test_setup(a_silent_link_is_tested_and_a_newcomer_hastens_that, set_up),
         cmocka_unit_test_setup(a_command_waits_for_its_device_and_is_confirmed_within_t2, set_up),
+        cmocka_unit_test_setup(a_long_burst_of_commands_is_slowed_down_and_all_confirmed, set_up),
         cmocka_unit_test_setup(what_breaks_the_protocol_ends_the_connection, set_up),
         cmocka_unit_test_setup(ft12_frames_are_found_among_damage, set_up),
     };

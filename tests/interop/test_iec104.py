@@ -113,6 +113,20 @@ def test_scapy_sets_the_clock_selects_and_operates(tmp_path, command):
     assert reports[14]["bcr.count"] == ["7"] and reports[16]["scalval"] == ["-3"]
 
 
+def test_what_is_marked_as_a_test_arms_nothing_and_is_answered_as_one(tmp_path, command):
+    def marked(asdu):
+        return asdu[:2] + bytes([asdu[2] | 0x80]) + asdu[3:]
+
+    with station(tmp_path, "--iec104.select", "on") as server, Master(server) as master:
+        master.send(START)
+        master.ask(marked(command("C_SC_NA_1", 10010, scs=1, s_or_e=1)))
+        master.ask(command("C_SC_NA_1", 10010, scs=1))
+        master.ask(marked(command("C_CI_NA_1", rqt=5)))
+    reports = master.reports(tmp_path)
+    assert outline(reports) == ["70/4", "45/7", "45/7-", "101/7", "15/37", "101/10"]
+    assert [each["test"][0] for each in reports] == list("010101")
+
+
 def test_an_interrogation_fills_its_frames_and_the_window(tmp_path, command):
     points = "name,type,value\n" + "".join(f"p{i},i32,{i}\n" for i in range(1500))
     with station(tmp_path, points=points) as server, Master(server) as master:

@@ -1,6 +1,7 @@
 /* What the station sends: replies first, then changes, then what is left of an interrogation. */
 #include "iec104_station.h"
 
+#include "../../core/search.h"
 #include "../../points/value_fit.h"
 #include <string.h>
 
@@ -69,15 +70,9 @@ void tare_iec104_write_point(const tare_iec104_station *station, tare_writer *as
 }
 
 static const tare_iec104_mapping *mapping_of(const tare_iec104_config *config, uint32_t point) {
-    for (uint32_t low = 0, high = config->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (config->mappings[middle].point == point) {
-            return &config->mappings[middle];
-        }
-        *(config->mappings[middle].point < point ? &low : &high) =
-            middle + (config->mappings[middle].point < point);
-    }
-    return NULL;
+    uint32_t at;
+    TARE_SEARCH(at, config->count, config->mappings[at].point < point);
+    return at < config->count && config->mappings[at].point == point ? &config->mappings[at] : NULL;
 }
 
 static void report_changes(tare_iec104_station *station, tare_writer *asdu) {
@@ -124,9 +119,21 @@ static void interrogate(tare_iec104_station *station, tare_writer *asdu, bool co
                                 counters ? IEC104_COUNTED : IEC104_INTERROGATED, request->bytes[3]);
     }
     if (request->size && !asdu->size) {
-        request->bytes[2] = IEC104_TERMINATED;
+        iec104_set_cause(request->bytes, IEC104_TERMINATED);
         tare_write_bytes(asdu, tare_slice_of(request->bytes, request->size));
         request->size = 0;
+    }
+}
+
+static void take_reply(iec104_session *session, tare_writer *asdu) {
+    size_t size = session->replies[0];
+    tare_write_bytes(asdu, tare_slice_of(session->replies + 1, size));
+    session->activated = !session->activated && asdu->data[2] == IEC104_TERMINATED;
+    if (session->activated) {
+        iec104_set_cause(asdu->data, IEC104_ACTIVATED);
+    } else {
+        session->replies_size -= 1 + size;
+        memmove(session->replies, session->replies + 1 + size, session->replies_size);
     }
 }
 
@@ -138,10 +145,7 @@ void tare_iec104_report(tare_iec104_station *station, tare_writer *asdu) {
         asdu->data[1] = 1;
         tare_write_le(asdu, 0, 4);
     } else if (session->replies_size) {
-        size_t size = session->replies[0];
-        tare_write_bytes(asdu, tare_slice_of(session->replies + 1, size));
-        session->replies_size -= 1 + size;
-        memmove(session->replies, session->replies + 1 + size, session->replies_size);
+        take_reply(session, asdu);
     } else {
         report_changes(station, asdu);
     }

@@ -37,7 +37,7 @@ static tare_status mirror(tare_iec104_station *station, tare_slice request, unsi
     uint8_t *copy = session->replies + session->replies_size + 1;
     tare_status status = queue(session, request);
     if (status == TARE_OK) {
-        copy[2] = (uint8_t)(cause | (request.data[2] & IEC104_TEST));
+        iec104_set_cause(copy, cause);
     }
     station->counters.rejected += (cause & IEC104_NEGATIVE) != 0;
     return status;
@@ -118,6 +118,7 @@ static bool is_selected(const tare_iec104_station *station, tare_slice request, 
     const iec104_session *session = &station->session;
     const uint8_t *selected = session->selected.bytes;
     return session->selected.size && selected[0] == request.data[0] &&
+           !((selected[2] ^ request.data[2]) & IEC104_TEST) &&
            memcmp(selected + IEC104_HEAD, request.data + IEC104_HEAD, compared - IEC104_HEAD) ==
                0 &&
            ((selected[compared] ^ request.data[compared]) & ~SELECT) == 0 &&
@@ -175,11 +176,9 @@ tare_status tare_iec104_finish_command(tare_iec104_station *station) {
         return TARE_OK;
     }
     session->command.size = 0;
-    tare_status status =
-        mirror(station, request, verdict(IEC104_ACTIVATED, session->result == TARE_OK));
-    return status == TARE_OK && session->result == TARE_OK
-               ? mirror(station, request, IEC104_TERMINATED)
-               : status;
+    return mirror(station, request,
+                  session->result == TARE_OK ? IEC104_TERMINATED
+                                             : verdict(IEC104_ACTIVATED, false));
 }
 
 /* There are no groups, and counters are read but not frozen or reset. */

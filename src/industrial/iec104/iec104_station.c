@@ -98,9 +98,12 @@ static bool put_frame(iec104_session *session, unsigned first, unsigned second, 
     return true;
 }
 
-static bool put_numbered(iec104_session *session, unsigned first, size_t size) {
-    session->owed = 0;
-    return put_frame(session, first, (unsigned)session->expected << 1, size);
+static bool put_numbered(iec104_session *session, unsigned first, size_t size, bool confirms) {
+    if (confirms) {
+        session->owed = 0;
+        session->admitted = session->expected;
+    }
+    return put_frame(session, first, (unsigned)session->admitted << 1, size);
 }
 
 /* Whether there is a frame to send. */
@@ -116,16 +119,17 @@ static bool compose(tare_iec104_station *station, tare_time now) {
     if (session->started && !session->stopping && outstanding(session) < config->k) {
         tare_iec104_report(station, &asdu);
     }
+    bool keeps_up = session->replies_size <= IEC104_BACKLOG;
     if (asdu.size) {
         unsigned number = session->next;
         session->unconfirmed[number % IEC104_WINDOW_LIMIT].time = now;
         session->unconfirmed[number % IEC104_WINDOW_LIMIT].change = station->told;
         session->next = (number + 1) & NUMBERS;
-        return put_numbered(session, number << 1, asdu.size);
+        return put_numbered(session, number << 1, asdu.size, keeps_up);
     }
-    if (session->owed && (session->owed >= config->w || session->stopping ||
+    if (session->owed && ((keeps_up && session->owed >= config->w) || session->stopping ||
                           now >= session->owing_since + TARE_MILLISECONDS(config->t2_ms))) {
-        return put_numbered(session, 1, 0);
+        return put_numbered(session, 1, 0, true);
     }
     if (session->stopping && !outstanding(session)) {
         session->started = session->stopping = false;
@@ -211,13 +215,18 @@ static bool is_valid(const tare_iec104_config *config) {
     return good;
 }
 
+size_t tare_iec104_size(const tare_iec104_config *config) {
+    (void)config;
+    return TARE_IEC104_SIZE;
+}
+
 tare_status tare_iec104_start(tare_loop *loop, const tare_iec104_config *config,
                               tare_address *address, tare_memory *memory,
                               tare_iec104_station **station) {
     if (!is_valid(config)) {
         return TARE_ERROR_ARGUMENT;
     }
-    tare_iec104_station *self = tare_memory_take(memory, TARE_IEC104_SIZE);
+    tare_iec104_station *self = tare_memory_take(memory, tare_iec104_size(config));
     if (!self) {
         return TARE_ERROR_MEMORY;
     }

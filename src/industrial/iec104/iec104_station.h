@@ -11,6 +11,8 @@
 #define IEC104_HEAD 6
 /* A command with a float and a time tag. */
 #define IEC104_COMMAND_LIMIT 21
+/* With more bytes of replies than this, requests are not confirmed, and so the master waits. */
+#define IEC104_BACKLOG (2 * (1 + IEC104_COMMAND_LIMIT))
 
 enum {
     IEC104_SPONTANEOUS = 3,
@@ -45,15 +47,19 @@ typedef struct iec104_session {
         uint64_t change; /* The last that the frame, or one before it, has told. */
     } unconfirmed[IEC104_WINDOW_LIMIT];
     uint16_t next, confirmed, expected, owed;
-    uint8_t answer; /* The U frame to send. */
+    uint16_t admitted; /* What the master has been told of `expected`. */
+    uint8_t answer;    /* The U frame to send. */
     bool started, stopping, testing;
+    bool activated; /* The first reply is a termination, whose confirmation has gone. */
     iec104_request selected, command, interrogations[2]; /* Of values, and of counters. */
     uint32_t interrogated[2];
     tare_status result; /* Of the command. */
     size_t input_size, replies_size;
     tare_slice unsent;
     uint8_t input[255], output[255];
-    uint8_t replies[512]; /* ASDUs that wait for the window, each after its size. */
+    /* ASDUs that wait for the window, each after its size. A command's termination stands for its
+     * confirmation too. */
+    uint8_t replies[IEC104_BACKLOG + (IEC104_WINDOW_LIMIT + 1) * (1 + IEC104_COMMAND_LIMIT)];
 } iec104_session;
 
 struct tare_iec104_station {
@@ -77,6 +83,11 @@ static inline uint8_t iec104_form_of(const tare_iec104_station *station,
            : type == TARE_TYPE_BOOL ? TARE_IEC104_SINGLE
            : type == TARE_TYPE_I16  ? TARE_IEC104_SCALED
                                     : TARE_IEC104_FLOAT;
+}
+
+/* Keeps the mark of a test. */
+static inline void iec104_set_cause(uint8_t *asdu, unsigned cause) {
+    asdu[2] = (uint8_t)(cause | (asdu[2] & IEC104_TEST));
 }
 
 /* Acts on an ASDU, and queues the replies. A failure ends the connection. */
