@@ -136,13 +136,8 @@ static int plan(gateway *all, void *state) {
     }
     int exit_status =
         gateway_check_allow_list(all, "bacnet.allow") ? EXIT_USAGE : plan_objects(all, self);
-    size_t commandable = 0;
-    for (uint32_t i = 0; i < self->config.count; i++) {
-        commandable += self->objects[i].type != TARE_BACNET_ANALOG_INPUT &&
-                       self->objects[i].type != TARE_BACNET_BINARY_INPUT;
-    }
-    gateway_budget(all, "bacnet", TARE_BACNET_SIZE(commandable, self->config.subscriptions),
-                   "a device with %u subscriptions", self->config.subscriptions);
+    gateway_budget(all, "bacnet", tare_bacnet_size(&self->config), "a device with %u subscriptions",
+                   self->config.subscriptions);
     gateway_budget_sockets(all, 1);
     return exit_status;
 }

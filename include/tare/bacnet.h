@@ -68,8 +68,10 @@ typedef struct tare_bacnet_config {
 
 /** `commandable` counts the objects that are no inputs. */
 #define TARE_BACNET_SIZE(commandable, subscriptions)                         \
-    TARE_TAKE_SIZE(3392 + 40 * sizeof(void *) + 72 * (size_t)(commandable) + \
+    TARE_TAKE_SIZE(3392 + 40 * sizeof(void *) + 80 * (size_t)(commandable) + \
                    104 * TARE_DEFAULT(subscriptions, 16))
+
+size_t tare_bacnet_size(const tare_bacnet_config *config);
 
 typedef struct tare_bacnet_device tare_bacnet_device;
 

@@ -7,7 +7,8 @@
     "01040005010f0c010000011955"    \
     "3e" value "3f49" priority
 #define SUBSCRIBE(process, more) "01040005010509" process "1c00800001" more
-#define TOLD(left, real) "09011c020000072c0080000139" left "4e09552e44" real "2f096f2e8204002f4f"
+#define TOLD(left, real, flags) \
+    "09011c020000072c0080000139" left "4e09552e44" real "2f096f2e8204" flags "2f4f"
 
 static int set_up(void **state) {
     (void)state;
@@ -46,6 +47,36 @@ TEST(a_reply_goes_back_the_way_its_request_came) {
     assert_int_equal(tare_bacnet_count(device)->denied, 1);
     site_send(5, test_hex("003c"));
     expect(1, "0030");
+}
+
+TEST(a_reply_has_the_network_priority_of_its_request) {
+    ask("010700050114", "0103600109");
+    ask("010a0005012a1008", "01220005012aff" I_AM);
+    ask("01070005010509011c008000012900", "0103200105");
+    expect(1, "01001002" TOLD("00", "00000000", "40"));
+}
+
+TEST(a_confirmed_request_to_everybody_is_ignored) {
+    site_send(0x0b, test_hex(WRITE_PUMP("9101", "08")));
+    expect(1, "");
+    ask("0124ffff00ff0005010f0c0100000119553e91013f", "");
+    tare_sample pump;
+    tare_points_get(points, PUMP, &pump);
+    assert_false(pump.has_value);
+}
+
+static int64_t speed_after_a_command(void) {
+    tare_sample speed;
+    ask("01040005010f0c0080000119553e44410000003f4908", "010020010f");
+    ask("01040005010f0c0080000119553e003f4908", "010020010f");
+    tare_points_get(points, SPEED, &speed);
+    return speed.value.as.integer;
+}
+
+TEST(a_release_goes_back_only_to_a_value_that_the_point_had) {
+    assert_int_equal(speed_after_a_command(), 8);
+    set_speed(-3);
+    assert_int_equal(speed_after_a_command(), -3);
 }
 
 TEST(what_is_cut_unknown_or_too_long_is_refused_by_name) {
@@ -93,10 +124,10 @@ TEST(a_priority_is_kept_only_if_the_device_takes_the_value) {
 TEST(a_subscription_heeds_its_increment_is_repeated_and_expires) {
     set_speed(0);
     ask(SUBSCRIBE("01", "2901393c"), "0100200105");
-    expect(1, "010400050001" TOLD("3c", "00000000"));
+    expect(1, "010400050001" TOLD("3c", "00000000", "00"));
     set_speed(8);
-    expect(3000, "010400050001" TOLD("39", "00000000"));
-    ask("0100200001", "010400050101" TOLD("39", "41000000"));
+    expect(3000, "010400050001" TOLD("39", "00000000", "00"));
+    ask("0100200001", "010400050101" TOLD("39", "41000000", "00"));
     ask("0100200101", "");
     set_speed(12);
     expect(10000, "");
@@ -111,6 +142,9 @@ TEST(a_subscription_heeds_its_increment_is_repeated_and_expires) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_reply_goes_back_the_way_its_request_came, set_up),
+        cmocka_unit_test_setup(a_reply_has_the_network_priority_of_its_request, set_up),
+        cmocka_unit_test_setup(a_confirmed_request_to_everybody_is_ignored, set_up),
+        cmocka_unit_test_setup(a_release_goes_back_only_to_a_value_that_the_point_had, set_up),
         cmocka_unit_test_setup(what_is_cut_unknown_or_too_long_is_refused_by_name, set_up),
         cmocka_unit_test_setup(a_priority_is_kept_only_if_the_device_takes_the_value, set_up),
         cmocka_unit_test_setup(a_subscription_heeds_its_increment_is_repeated_and_expires, set_up),

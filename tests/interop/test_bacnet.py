@@ -5,8 +5,11 @@ import socket
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from dissection import captured_requests, in_udp, well_formed
-from serving import clean_environment, free_udp_port, serve
+from namespace import FAR, NEAR, in_namespace
+from serving import clean_environment, curl, free_udp_port, serve
 from support import BUILD, need
 from unpacked import node_modules
 
@@ -30,14 +33,13 @@ def exchange(port, requests):
         return [client.send(request) and in_udp(47808, client.recv(2000)) for request in requests]
 
 
-def test_bacnet_js_finds_reads_commands_and_subscribes(tmp_path):
+def test_bacnet_js_finds_reads_commands_and_subscribes(tmp_path, bacnet_js):
     points = ("name,type,unit,access,value\nküche,f32,°C,r,21.5\nspeed,u16,rpm,rw,10\n"
               "door,bool,,r,\npump,bool,,rw,1\nnote,text,,r,x\n")
-    modules = node_modules("@bacnet-js/client@3.3.2")
     with device(tmp_path, points, "--bacnet.instance", 4711) as server:
         seen = json.loads(subprocess.check_output(
             [need("node"), Path(__file__).with_name("bacnet_peer.cjs"), str(port_of(server)),
-             str(free_udp_port())], env=clean_environment(NODE_PATH=str(modules)), timeout=120))
+             str(free_udp_port())], env=clean_environment(NODE_PATH=str(bacnet_js)), timeout=120))
     assert seen["instance"] == 4711
     assert [(each["77"], each["79"], each.get("85"), each.get("117"), each.get("103"))
             for each in seen["objects"]] == [
@@ -72,6 +74,77 @@ def test_the_captured_clients_are_answered(tmp_path):
             values += 1
     assert values and "152" in own["bacapp.property_identifier"]
     assert own["bacapp.processId"] == ["1"]
+
+
+def confirmed(service, text):
+    data = bytes.fromhex(f"0104 000501 {service:02x} {text}")
+    return b"\x81\x0a" + (4 + len(data)).to_bytes(2, "big") + data
+
+
+def test_a_release_restores_the_exact_value_and_is_never_stuck(tmp_path):
+    points = "name,type,access,value\nodd,u32,rw,16777217\ntop,u32,rw,4294967295\n"
+    with device(tmp_path, points, "--http.port", 0) as server:
+        replies = exchange(port_of(server), [
+            confirmed(15, f"0c0080000{instance} 1955 3e {value} 3f 4908")
+            for instance in (1, 2) for value in ("4441000000", "00")])
+        assert [reply[-3:].hex() for reply in replies] == ["20010f"] * 4
+        login = "Authorization: " + server.login["Authorization"]
+        assert [json.loads(curl("-H", login, f"{server.url}/api/points/{name}")[1])["value"]
+                for name in ("odd", "top")] == [16777217, 4294967295]
+
+
+def test_notifications_that_await_answers_never_share_an_invoke_id(tmp_path):
+    with device(tmp_path, "name,type\np,f32\n", "--bacnet.subscriptions", 257) as server, \
+            socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(20)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
+        client.connect(("127.0.0.1", port_of(server)))
+        waiting = {}
+
+        def take():
+            """Returns whether it was a notification, which may be a repeat."""
+            apdu = client.recv(2000)[6:]
+            if apdu[0] == 0:
+                assert waiting.setdefault(apdu[2], apdu[5:7].hex()) == apdu[5:7].hex()
+            return apdu[0] == 0
+
+        for process in range(0x100, 0x201):
+            client.send(confirmed(5, f"0a{process:04x} 1c00000001 2901"))
+            while take():
+                pass
+        while len(waiting) < 256:
+            take()
+        answered = waiting.pop(9)
+        client.send(bytes.fromhex("810a00090100200901"))
+        while waiting.get(9, answered) == answered:
+            waiting.pop(9, None)
+            take()
+    assert len({answered, *waiting.values()}) == 257
+
+
+@pytest.fixture
+def bacnet_js():
+    return node_modules("@bacnet-js/client@3.3.2")
+
+
+@in_namespace
+def test_a_broadcast_from_another_host_finds_it(tmp_path, bacnet_js):
+    """The client is at the cable's far end, in a second namespace."""
+    ip = need("ip")
+    script = (f"echo; read moved; {ip} address add 192.0.2.2/24 dev {FAR}; {ip} link set {FAR} up;"
+              ' exec "$@"')
+    subprocess.run([ip, "address", "add", "192.0.2.1/24", "dev", NEAR], check=True)
+    (tmp_path / "points.csv").write_text("name,type\np,f32\n")
+    with serve("--server.bind", "0.0.0.0", "--bacnet.port", 47808, "--bacnet.allow", "192.0.2.0/24",
+               "--bacnet.instance", 4711, "--points.file", tmp_path / "points.csv"), \
+            subprocess.Popen([need("unshare"), "--net", "/bin/sh", "-ec", script, "sh", need("node"),
+                              Path(__file__).with_name("bacnet_finder.cjs")], text=True,
+                             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                             env=clean_environment(NODE_PATH=str(bacnet_js))) as client:
+        client.stdout.readline()
+        subprocess.run([ip, "link", "set", FAR, "netns", str(client.pid)], check=True)
+        found = json.loads(client.communicate("\n", timeout=60)[0])
+    assert found == {"address": "192.0.2.1", "instance": 4711, "name": "Tare"}
 
 
 def test_the_example_answers_who_is(tmp_path):

@@ -24,6 +24,7 @@ static void release(tare_bacnet_device *device, bacnet_subscription *subscriptio
 unsigned tare_bacnet_subscribe(tare_bacnet_device *device, tare_reader *request) {
     bacnet_subscription wanted = {.route = device->asker, .in_use = true, .fresh = true};
     bacnet_subscription *slot = NULL;
+    wanted.route.priority = 0;
     wanted.process = tare_bacnet_read_number(request, BACNET_CONTEXT(0));
     wanted.object = tare_bacnet_find(device, tare_bacnet_read_number(request, BACNET_CONTEXT(1)));
     bool cancels = !request->rest.size;
@@ -99,21 +100,38 @@ static bool is_news(const tare_bacnet_object *object, bacnet_reading told, bacne
     return !told.reliability != !now.reliability || (told.word != now.word && !small);
 }
 
+/* The invoke ids of the notifications that await their answers. */
+typedef struct invoke_set {
+    uint32_t bits[8];
+    unsigned count;
+} invoke_set;
+
+/* Returns false if it was there. */
+static bool add_invoke(invoke_set *set, uint8_t invoke) {
+    bool is_new = !(set->bits[invoke / 32] >> invoke % 32 & 1);
+    set->bits[invoke / 32] |= 1U << invoke % 32;
+    set->count += is_new;
+    return is_new;
+}
+
 /* While a notification awaits its answer, later changes wait, and the last of them is told. */
 static void serve_subscription(tare_bacnet_device *device, bacnet_subscription *each,
-                               tare_time now) {
+                               invoke_set *awaited, tare_time now) {
     if (each->tries && now < each->resend_at) {
         return;
     }
-    if (!each->tries || each->tries > BACNET_RETRIES) {
+    if (!each->tries) {
         bacnet_reading reading = tare_bacnet_reading(device, each->object);
-        each->tries = 0;
-        if (!each->fresh && !is_news(&device->config.objects[each->object], each->told, reading)) {
+        if ((each->confirmed && awaited->count > UINT8_MAX) ||
+            (!each->fresh &&
+             !is_news(&device->config.objects[each->object], each->told, reading))) {
             return;
         }
         each->told = reading;
         each->fresh = false;
-        each->invoke = device->invoke++;
+        do {
+            each->invoke = device->invoke++;
+        } while (each->confirmed && !add_invoke(awaited, each->invoke));
     }
     each->tries = (uint8_t)(each->tries + each->confirmed);
     each->resend_at = now + TARE_MILLISECONDS(BACNET_TIMEOUT_MS);
@@ -123,12 +141,21 @@ static void serve_subscription(tare_bacnet_device *device, bacnet_subscription *
 void tare_bacnet_notify(tare_bacnet_device *device) {
     tare_time now = tare_task_now(&device->task);
     tare_time next = TARE_NEVER;
+    invoke_set awaited = {0};
     for (bacnet_subscription *each = device->subscriptions; each < end_of(device); each++) {
         if (!each->in_use || now >= each->expires) {
             release(device, each);
+        } else if (each->tries > BACNET_RETRIES && now >= each->resend_at) {
+            each->tries = 0;
+        } else if (each->tries) {
+            add_invoke(&awaited, each->invoke);
+        }
+    }
+    for (bacnet_subscription *each = device->subscriptions; each < end_of(device); each++) {
+        if (!each->in_use) {
             continue;
         }
-        serve_subscription(device, each, now);
+        serve_subscription(device, each, &awaited, now);
         next = each->expires < next ? each->expires : next;
         next = each->tries && each->resend_at < next ? each->resend_at : next;
     }

@@ -1,6 +1,7 @@
 /* The device's datagrams: who is heard, and the way back to them. */
 #include "bacnet_device.h"
 
+#include "../../core/compiler.h"
 #include "../../core/endian.h"
 #include <string.h>
 #include <tare/allow_list.h>
@@ -10,7 +11,7 @@
 #define HEAD_ROOM 17
 
 _Static_assert(sizeof(tare_bacnet_device) + 104 + TARE_ALIGNMENT <= TARE_BACNET_SIZE(0, 1) &&
-                   sizeof(bacnet_subscription) <= 104 && sizeof(bacnet_priorities) <= 72,
+                   sizeof(bacnet_subscription) <= 104 && sizeof(bacnet_priorities) <= 80,
                "TARE_BACNET_SIZE");
 
 tare_writer tare_bacnet_begin(tare_bacnet_device *device, size_t limit) {
@@ -30,7 +31,7 @@ void tare_bacnet_send(tare_bacnet_device *device, const bacnet_route *route,
     tare_write_be(
         &head, (uint32_t)BVLC_TYPE << 24 | BVLC_UNICAST << 16 | (uint32_t)(size + apdu->size), 4);
     tare_write_u8(&head, NPDU_VERSION);
-    tare_write_u8(&head, (uint8_t)((route->network ? NPDU_DESTINATION : 0) |
+    tare_write_u8(&head, (uint8_t)(route->priority | (route->network ? NPDU_DESTINATION : 0) |
                                    (apdu->data[0] == BACNET_CONFIRMED ? NPDU_EXPECTING : 0)));
     if (route->network) {
         tare_write_be(&head, route->network, 2);
@@ -63,11 +64,19 @@ static void take_datagram(tare_bacnet_device *device, const tare_datagram *datag
         return;
     }
     /* A reply must not come from a broadcast address. */
-    *asker = (bacnet_route){.peer = datagram->peer, .network = frame.source_network};
+    *asker = (bacnet_route){.peer = datagram->peer,
+                            .network = frame.source_network,
+                            .priority = frame.control & NPDU_PRIORITY};
     asker->local = frame.function == BVLC_UNICAST ? datagram->local : asker->local;
     if (refuse_management(device, frame.function) || !frame.payload.size ||
         (frame.control & NPDU_NETWORK) ||
         (frame.destination_network && frame.destination_network != BACNET_EVERY_NETWORK)) {
+        return;
+    }
+    /* Only searches may go to everybody: one write must not command every device. */
+    if ((frame.function == BVLC_BROADCAST || frame.destination_network) &&
+        (frame.payload.data[0] & 0xf0) != BACNET_UNCONFIRMED) {
+        device->counters.malformed++;
         return;
     }
     if (frame.source.size) {
@@ -130,6 +139,15 @@ static bool survey(const tare_bacnet_config *config, uint32_t inputs[2], uint32_
     return true;
 }
 
+size_t tare_bacnet_size(const tare_bacnet_config *config) {
+    size_t commandable = 0;
+    for (uint32_t i = 0; i < config->count; i++) {
+        commandable += !bacnet_is_input(&config->objects[i]);
+    }
+    return tare_too_large(commandable, 80) ? SIZE_MAX
+                                           : TARE_BACNET_SIZE(commandable, config->subscriptions);
+}
+
 tare_status tare_bacnet_start(tare_loop *loop, const tare_bacnet_config *config,
                               tare_address *address, tare_memory *memory,
                               tare_bacnet_device **device) {
@@ -141,7 +159,7 @@ tare_status tare_bacnet_start(tare_loop *loop, const tare_bacnet_config *config,
         return TARE_ERROR_ARGUMENT;
     }
     tare_status status = tare_allow_list_check(config->allowed, NULL);
-    size_t size = TARE_BACNET_SIZE(config->count - inputs[0] - inputs[1], config->subscriptions);
+    size_t size = tare_bacnet_size(config);
     tare_bacnet_device *self = status == TARE_OK ? tare_memory_take(memory, size) : NULL;
     if (!self) {
         return status == TARE_OK ? TARE_ERROR_MEMORY : status;

@@ -41,6 +41,7 @@ typedef struct bacnet_route {
     tare_address peer, local;
     uint16_t network;
     uint8_t size, address[7];
+    uint8_t priority;
 } bacnet_route;
 
 /* An object's value: a real's bits, or 0 or 1. */
@@ -50,9 +51,10 @@ typedef struct bacnet_reading {
 } bacnet_reading;
 
 typedef struct bacnet_priorities {
+    uint64_t fallback; /* The bits of the point's own value from before the first command. */
     uint32_t words[16];
-    uint32_t fallback; /* The value from before the first command. */
-    uint16_t used;     /* A bit for each, the highest priority lowest. */
+    uint16_t used; /* A bit for each, the highest priority lowest. */
+    bool has_fallback;
 } bacnet_priorities;
 
 typedef struct bacnet_subscription {
@@ -109,6 +111,9 @@ uint32_t tare_bacnet_find(const tare_bacnet_device *device, uint32_t identifier)
 uint32_t tare_bacnet_identify(const tare_bacnet_device *device, uint32_t object);
 const char *tare_bacnet_name(const tare_bacnet_device *device, uint32_t object);
 bacnet_reading tare_bacnet_reading(const tare_bacnet_device *device, uint32_t object);
+/* The value to go back to. */
+tare_value tare_bacnet_fallback(const tare_bacnet_device *device, uint32_t object,
+                                const bacnet_priorities *commands);
 /* NULL for an input. */
 bacnet_priorities *tare_bacnet_priorities(const tare_bacnet_device *device, uint32_t object);
 

@@ -1,5 +1,10 @@
+#include "../../core/compiler.h"
 #include "../../core/endian.h"
 #include "bacnet_wire.h"
+
+TARE_INLINE bool is_direct(unsigned function) {
+    return function - BVLC_DISTRIBUTE <= BVLC_BROADCAST - BVLC_DISTRIBUTE;
+}
 
 /* A network's number, and an address after its length. */
 static uint16_t read_station(tare_reader *reader, tare_slice *address) {
@@ -9,7 +14,26 @@ static uint16_t read_station(tare_reader *reader, tare_slice *address) {
     return network;
 }
 
-static tare_status read_routed(tare_reader reader, tare_bacnet_frame *frame) {
+TARE_INLINE void clear_route(tare_bacnet_frame *frame) {
+    frame->destination_network = frame->source_network = 0;
+    frame->origin.data = NULL;
+    frame->origin.size = 0;
+    frame->destination.data = NULL;
+    frame->destination.size = 0;
+    frame->source.data = NULL;
+    frame->source.size = 0;
+}
+
+TARE_NOINLINE static tare_status read_any(const uint8_t *bytes, size_t size,
+                                          tare_bacnet_frame *frame) {
+    if (size < 4 || bytes[0] != BVLC_TYPE || tare_load_be16(bytes + 2) != size) {
+        return TARE_ERROR_PROTOCOL;
+    }
+    *frame = (tare_bacnet_frame){.function = bytes[1]};
+    if (!is_direct(frame->function) && frame->function != BVLC_FORWARDED) {
+        return TARE_OK;
+    }
+    tare_reader reader = tare_reader_of(tare_slice_of(bytes + 4, size - 4));
     frame->origin = tare_read_bytes(&reader, frame->function == BVLC_FORWARDED ? 6 : 0);
     bool good = tare_read_u8(&reader) == NPDU_VERSION;
     frame->control = tare_read_u8(&reader);
@@ -25,24 +49,19 @@ static tare_status read_routed(tare_reader reader, tare_bacnet_frame *frame) {
     return good && reader.rest.size ? TARE_OK : TARE_ERROR_PROTOCOL;
 }
 
+/* The usual datagram has a message with no route. */
 tare_status tare_bacnet_read(tare_slice datagram, tare_bacnet_frame *frame) {
     const uint8_t *bytes = datagram.data;
-    if (datagram.size < 4 || bytes[0] != BVLC_TYPE || tare_load_be16(bytes + 2) != datagram.size) {
-        return TARE_ERROR_PROTOCOL;
+    size_t size = datagram.size;
+    if (!TARE_FAST_PATHS || size <= 6 || bytes[0] != BVLC_TYPE || !is_direct(bytes[1]) ||
+        tare_load_be16(bytes + 2) != size ||
+        (tare_load_le16(bytes + 4) & ((NPDU_DESTINATION | NPDU_SOURCE) << 8 | 0xff)) !=
+            NPDU_VERSION) {
+        return read_any(bytes, size, frame);
     }
-    unsigned function = frame->function = bytes[1];
-    frame->destination_network = frame->source_network = 0;
-    frame->origin = frame->destination = frame->source = tare_slice_of(NULL, 0);
-    bool direct = function - BVLC_DISTRIBUTE <= BVLC_BROADCAST - BVLC_DISTRIBUTE;
-    if (direct && datagram.size > 6 && bytes[4] == NPDU_VERSION &&
-        !(bytes[5] & (NPDU_DESTINATION | NPDU_SOURCE))) {
-        frame->control = bytes[5];
-        frame->payload = tare_slice_of(bytes + 6, datagram.size - 6);
-        return TARE_OK;
-    }
-    frame->control = 0;
-    frame->payload = tare_slice_of(NULL, 0);
-    return direct || function == BVLC_FORWARDED
-               ? read_routed(tare_reader_of(tare_slice_after(datagram, 4)), frame)
-               : TARE_OK;
+    frame->function = bytes[1];
+    frame->control = bytes[5];
+    frame->payload = tare_slice_of(bytes + 6, size - 6);
+    clear_route(frame);
+    return TARE_OK;
 }

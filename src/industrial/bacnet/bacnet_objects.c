@@ -1,6 +1,7 @@
 /* The objects and their properties. */
 #include "bacnet_device.h"
 
+#include "../../core/search.h"
 #include "../../points/value_fit.h"
 
 enum {
@@ -52,15 +53,9 @@ uint32_t tare_bacnet_find(const tare_bacnet_device *device, uint32_t identifier)
     if (identifier == bacnet_identifier(BACNET_DEVICE_TYPE, TARE_BACNET_LAST_INSTANCE + 1)) {
         return device->config.count;
     }
-    for (uint32_t low = 0, high = device->config.count + 1; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        uint32_t found = tare_bacnet_identify(device, middle);
-        if (found == identifier) {
-            return middle;
-        }
-        *(found < identifier ? &low : &high) = middle + (found < identifier);
-    }
-    return UINT32_MAX;
+    uint32_t at;
+    TARE_SEARCH(at, device->config.count, tare_bacnet_identify(device, at) < identifier);
+    return tare_bacnet_identify(device, at) == identifier ? at : UINT32_MAX;
 }
 
 const char *tare_bacnet_name(const tare_bacnet_device *device, uint32_t object) {
@@ -70,14 +65,26 @@ const char *tare_bacnet_name(const tare_bacnet_device *device, uint32_t object) 
                : config->name;
 }
 
+static bacnet_reading reading_of(const tare_bacnet_object *object, tare_value value) {
+    bacnet_reading reading = {tare_value_number(value) != 0, 0};
+    if (bacnet_is_analog(object)) {
+        reading.reliability = tare_value_fit(&value, TARE_TYPE_F32) ? OVER_RANGE : 0;
+        reading.word = (uint32_t)tare_value_bits(value);
+    }
+    return reading;
+}
+
+tare_value tare_bacnet_fallback(const tare_bacnet_device *device, uint32_t object,
+                                const bacnet_priorities *commands) {
+    int type =
+        tare_points_definition(device->config.points, device->config.objects[object].point)->type;
+    return tare_value_of_bits(commands->fallback, type == TARE_TYPE_I16 ? TARE_TYPE_I32 : type);
+}
+
 bacnet_reading tare_bacnet_reading(const tare_bacnet_device *device, uint32_t object) {
     tare_sample sample;
     tare_points_get(device->config.points, device->config.objects[object].point, &sample);
-    bacnet_reading reading = {tare_value_number(sample.value) != 0, 0};
-    if (bacnet_is_analog(&device->config.objects[object])) {
-        reading.reliability = tare_value_fit(&sample.value, TARE_TYPE_F32) ? OVER_RANGE : 0;
-        reading.word = (uint32_t)tare_value_bits(sample.value);
-    }
+    bacnet_reading reading = reading_of(&device->config.objects[object], sample.value);
     if (sample.quality != TARE_QUALITY_GOOD || !sample.has_value) {
         reading.reliability =
             sample.quality == TARE_QUALITY_BAD ? COMMUNICATION_FAILURE : UNRELIABLE;
@@ -167,7 +174,10 @@ static void write_of_point(const tare_bacnet_device *device, tare_writer *writer
         write_value(writer, mapped, (uint32_t)tare_value_bits(tare_value_f32(mapped->increment)));
         break;
     case RELINQUISH_DEFAULT:
-        write_value(writer, mapped, commands && commands->used ? commands->fallback : reading.word);
+        if (commands && commands->used && commands->has_fallback) {
+            reading = reading_of(mapped, tare_bacnet_fallback(device, object, commands));
+        }
+        write_value(writer, mapped, reading.word);
         break;
     default:
         tare_bacnet_write_number(writer, BACNET_ENUMERATED,

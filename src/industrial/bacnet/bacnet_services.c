@@ -171,8 +171,15 @@ static unsigned propose(tare_bacnet_device *device, uint32_t object, tare_slice 
     bacnet_priorities *proposed = &device->proposed;
     tare_reader given = tare_reader_of(content);
     bool analog = bacnet_is_analog(mapped);
-    proposed->fallback =
-        proposed->used ? proposed->fallback : tare_bacnet_reading(device, object).word;
+    if (!proposed->used) {
+        /* A value that could not be written back would make the last release fail for ever. */
+        tare_sample before;
+        tare_points_get(device->config.points, mapped->point, &before);
+        proposed->fallback = tare_value_bits(before.value);
+        proposed->has_fallback =
+            before.has_value &&
+            tare_points_check(device->config.points, mapped->point, &before.value) == TARE_OK;
+    }
     proposed->used &= (uint16_t) ~(1U << place);
     if (content.size == 1 && content.data[0] == BACNET_NULL) {
         return 0;
@@ -209,9 +216,10 @@ static unsigned command(tare_bacnet_device *device, uint32_t object, tare_slice 
         winner++;
     }
     tare_status status = TARE_OK;
-    if (winner >= place && ((commands->used | proposed->used) >> place & 1)) {
-        tare_value value =
-            value_of(mapped, winner < 16 ? proposed->words[winner] : proposed->fallback);
+    if (winner >= place && ((commands->used | proposed->used) >> place & 1) &&
+        (proposed->used || proposed->has_fallback)) {
+        tare_value value = proposed->used ? value_of(mapped, proposed->words[winner])
+                                          : tare_bacnet_fallback(device, object, proposed);
         status = tare_points_write(device->config.points, &device->write, mapped->point, value,
                                    &device->task);
     }
