@@ -54,7 +54,8 @@ typedef struct tare_bacnet_object {
     float increment; /**< The change that subscribers are told of; zero for any. */
 } tare_bacnet_object;
 
-/** Zero means the default, except for the two numbers. What it points to is not copied. */
+/** Zero means the default, except for the two numbers. What it points to is not copied, and must
+ * outlast the device. */
 typedef struct tare_bacnet_config {
     tare_points *points;
     const tare_bacnet_object *objects; /**< By rising type, then instance. */
@@ -62,7 +63,8 @@ typedef struct tare_bacnet_config {
     const char *allowed; /**< As in `tare/allow_list.h`: by default loopback alone. */
     uint32_t instance;   /**< Unique on the whole internetwork, like the name. */
     uint16_t vendor;     /**< The maker's number from ASHRAE. */
-    const char *name, *vendor_name, *model, *version;
+    const char *name;    /**< From 1 to 255 bytes. */
+    const char *vendor_name, *model, *version;
     uint16_t subscriptions; /**< Default 16. */
 } tare_bacnet_config;
 
@@ -75,12 +77,13 @@ size_t tare_bacnet_size(const tare_bacnet_config *config);
 
 typedef struct tare_bacnet_device tare_bacnet_device;
 
-/** To hear broadcasts, `*address` must be that of every interface. It gets the real port. Fails as
- * `tare_endpoint_open` does, with `TARE_ERROR_ADDRESS` for the allow-list, or with
- * `TARE_ERROR_ARGUMENT`. */
+/** To hear broadcasts, `*address` must be that of every interface. It gets the real port. `config`
+ * is copied. Fails as `tare_endpoint_open` does, with `TARE_ERROR_ADDRESS` for the allow-list,
+ * `TARE_ERROR_ARGUMENT` for an object, the instance or the name, or `TARE_ERROR_MEMORY`. */
 TARE_MUST_USE tare_status tare_bacnet_start(tare_loop *loop, const tare_bacnet_config *config,
                                             tare_address *address, tare_memory *memory,
                                             tare_bacnet_device **device);
+/** Priorities and subscriptions are lost. Its memory is then free. */
 void tare_bacnet_stop(tare_bacnet_device *device);
 
 typedef struct tare_bacnet_counters {
@@ -90,7 +93,7 @@ typedef struct tare_bacnet_counters {
     uint32_t malformed; /**< Dropped, or rejected. */
 } tare_bacnet_counters;
 
-/** Live counters. */
+/** Live counters, which last as long as the device. */
 const tare_bacnet_counters *tare_bacnet_count(const tare_bacnet_device *device);
 
 TARE_END_DECLARATIONS

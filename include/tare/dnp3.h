@@ -21,8 +21,10 @@ typedef struct tare_dnp3_frame {
 } tare_dnp3_frame;
 
 /** Takes one frame off `*input`, or gives `TARE_AGAIN` if it is not all there. Fails with
- * `TARE_ERROR_PROTOCOL` or `TARE_ERROR_CHECKSUM`, and has then taken what cannot begin a frame. */
+ * `TARE_ERROR_PROTOCOL` or `TARE_ERROR_CHECKSUM`, and has then taken the bytes up to where the
+ * next frame may begin. */
 TARE_MUST_USE tare_status tare_dnp3_read(tare_slice *input, tare_dnp3_frame *frame);
+/** With its CRCs. Any failure is the writer's. */
 void tare_dnp3_write(tare_writer *writer, const tare_dnp3_frame *frame);
 
 /** Each kind numbers its own points. Only the two outputs take commands. */
@@ -42,7 +44,8 @@ typedef struct tare_dnp3_mapping {
     float deadband;      /**< For an event, a counter or an analog must move by more. */
 } tare_dnp3_mapping;
 
-/** Zero means the default, except for the addresses. What it points to is not copied. */
+/** Zero means the default, except for the addresses. What it points to is not copied, and must
+ * outlast the outstation. */
 typedef struct tare_dnp3_config {
     tare_points *points;
     const tare_dnp3_mapping *mappings; /**< By rising kind, then index; one for a point. */
@@ -52,8 +55,8 @@ typedef struct tare_dnp3_config {
     uint16_t events;          /**< How many are kept; then the oldest goes. Default 100. */
     uint16_t fragment_size;   /**< Of a response. Default 2,048; at least 249. */
     bool unsolicited;         /**< Announces itself, and lets the master turn events on. */
-    uint32_t
-        timeout_ms; /**< For a confirmation or a link status, and of a selection. Default 5,000. */
+    /** For a confirmation or a link status, and of a selection. Default 5,000. */
+    uint32_t timeout_ms;
     uint32_t keep_alive_ms; /**< The silence after which the link is tested. Default 60,000. */
 } tare_dnp3_config;
 
@@ -66,11 +69,13 @@ size_t tare_dnp3_size(const tare_dnp3_config *config);
 
 typedef struct tare_dnp3_outstation tare_dnp3_outstation;
 
-/** Serves one master at a time. `*address` gets the real port. Fails as `tare_listen` does, with
- * `TARE_ERROR_ADDRESS` for the allow-list, or with `TARE_ERROR_ARGUMENT`. */
+/** Serves one master at a time. `config` is copied, and `*address` gets the real port. Fails as
+ * `tare_listen` does, with `TARE_ERROR_ADDRESS` for the allow-list, `TARE_ERROR_ARGUMENT` for a
+ * mapping, a link address or the fragment size, or `TARE_ERROR_MEMORY`. */
 TARE_MUST_USE tare_status tare_dnp3_start(tare_loop *loop, const tare_dnp3_config *config,
                                           tare_address *address, tare_memory *memory,
                                           tare_dnp3_outstation **outstation);
+/** Events that were not confirmed are lost. Its memory is then free. */
 void tare_dnp3_stop(tare_dnp3_outstation *outstation);
 
 typedef struct tare_dnp3_counters {
@@ -81,7 +86,7 @@ typedef struct tare_dnp3_counters {
     uint32_t overflows; /**< Events that were lost. */
 } tare_dnp3_counters;
 
-/** Live counters. */
+/** Live counters, which last as long as the outstation. */
 const tare_dnp3_counters *tare_dnp3_count(const tare_dnp3_outstation *outstation);
 
 TARE_END_DECLARATIONS

@@ -15,7 +15,7 @@ typedef struct tare_iec104_frame {
     uint8_t format;
     uint8_t function;        /**< Of a U frame: its first control byte. */
     uint16_t sent, received; /**< The sequence numbers that the format has. */
-    tare_slice asdu;
+    tare_slice asdu;         /**< A view of the input. */
 } tare_iec104_frame;
 
 /** Takes one frame off `*input`. Gives `TARE_AGAIN` if it is not all there, or fails with
@@ -57,7 +57,7 @@ typedef struct tare_iec104_mapping {
     uint8_t form;
 } tare_iec104_mapping;
 
-/** Zero means the default. What it points to is not copied. */
+/** Zero means the default. What it points to is not copied, and must outlast the station. */
 typedef struct tare_iec104_config {
     tare_points *points;
     const tare_iec104_mapping *mappings; /**< By rising point. No two may share an address. */
@@ -76,11 +76,13 @@ typedef struct tare_iec104_station tare_iec104_station;
 
 size_t tare_iec104_size(const tare_iec104_config *config);
 
-/** Serves one controlling station at a time. `*address` gets the real port. Fails as `tare_listen`
- * does, with `TARE_ERROR_ADDRESS` for the allow-list, or with `TARE_ERROR_ARGUMENT`. */
+/** Serves one controlling station at a time. `config` is copied, and `*address` gets the real port.
+ * Fails as `tare_listen` does, with `TARE_ERROR_ADDRESS` for the allow-list, `TARE_ERROR_ARGUMENT`
+ * for a mapping, `k` or the common address, or `TARE_ERROR_MEMORY`. */
 TARE_MUST_USE tare_status tare_iec104_start(tare_loop *loop, const tare_iec104_config *config,
                                             tare_address *address, tare_memory *memory,
                                             tare_iec104_station **station);
+/** Its memory is then free. */
 void tare_iec104_stop(tare_iec104_station *station);
 
 typedef struct tare_iec104_counters {
@@ -90,7 +92,7 @@ typedef struct tare_iec104_counters {
     uint32_t overflows; /**< Times that changes were lost, and every value was sent instead. */
 } tare_iec104_counters;
 
-/** Live counters. */
+/** Live counters, which last as long as the station. */
 const tare_iec104_counters *tare_iec104_count(const tare_iec104_station *station);
 
 TARE_END_DECLARATIONS
