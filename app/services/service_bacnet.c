@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tare/bacnet.h>
+#include <tare/encoding.h>
 
 #define COLUMN "bacnet"
 #define TYPES 6
@@ -58,7 +59,7 @@ static const char *read_cell(const char *cell, const tare_point_definition *poin
                              tare_bacnet_object *object) {
     tare_slice query = tare_text(cell);
     url_option instance = {.value = tare_slice_split(&query, '?')};
-    url_option type = {.value = tare_slice_split(&instance.value, ':')};
+    url_option type = {.value = tare_slice_trim(tare_slice_split(&instance.value, ':'))};
     instance.value = tare_slice_trim(instance.value);
     object->type = url_option_word(&type, types, TYPES, "");
     object->instance = url_option_number(&instance, 0, TARE_BACNET_LAST_INSTANCE);
@@ -116,6 +117,14 @@ static int plan_objects(gateway *all, bacnet_state *self) {
     return EXIT_DONE;
 }
 
+static bool is_name(tare_slice name) {
+    tare_slice rest = name;
+    for (size_t size; (size = tare_utf8_size(rest));) {
+        rest = tare_slice_after(rest, size);
+    }
+    return !rest.size && name.size - 1 < 255;
+}
+
 static int plan(gateway *all, void *state) {
     bacnet_state *self = state;
     self->address = gateway_address(all, "bacnet.port");
@@ -131,8 +140,8 @@ static int plan(gateway *all, void *state) {
         .model = "tare",
         .version = TARE_VERSION,
         .subscriptions = (uint16_t)gateway_setting(all, "bacnet.subscriptions")->number};
-    if (tare_text(self->config.name).size - 1 >= 255) {
-        return gateway_refuse(all, "bacnet.name", "takes from 1 to 255 bytes");
+    if (!is_name(tare_text(self->config.name))) {
+        return gateway_refuse(all, "bacnet.name", "takes from 1 to 255 bytes of UTF-8");
     }
     int exit_status =
         gateway_check_allow_list(all, "bacnet.allow") ? EXIT_USAGE : plan_objects(all, self);

@@ -47,15 +47,14 @@ static const char *read_cell(const char *cell, const tare_point_definition *poin
                              tare_dnp3_mapping *mapping) {
     tare_slice query = tare_text(cell);
     tare_reader index = tare_reader_of(tare_slice_split(&query, '?'));
-    url_option kind = {.value = tare_slice_split(&index.rest, ':')};
+    url_option kind = {.value = tare_slice_trim(tare_slice_split(&index.rest, ':'))};
     index.rest = tare_slice_trim(index.rest);
     mapping->kind = url_option_word(&kind, kinds, KINDS, "");
     mapping->index = (uint16_t)tare_read_decimal(&index, UINT16_MAX);
     mapping->event_class = usual_class(mapping->kind);
     if (kind.wanted || tare_reader_finish(&index) != TARE_OK) {
-        return "is not binary, binary_output, counter, analog or analog_output with an index, as "
-               "in "
-               "analog:0";
+        return "is not binary, binary_output, counter, analog or analog_output with an index, "
+               "as in analog:0";
     }
     return point->type == TARE_TYPE_TEXT
                ? "is for a number, and the point is a text"

@@ -93,6 +93,9 @@ static int plan(gateway *all, void *state) {
     if (!self->address.family) {
         return EXIT_DONE;
     }
+    if (number_of(all, "iec104.t2") >= number_of(all, "iec104.t1")) {
+        return gateway_refuse(all, "iec104.t1", "must be longer than iec104.t2");
+    }
     gateway_point_definitions(all, &count);
     self->mappings = calloc(count + 1, sizeof *self->mappings);
     self->config =
@@ -134,7 +137,12 @@ static void describe(gateway *all, void *state, bool checking) {
         gateway_print_url("iec104", &self->address);
     }
     for (uint32_t i = 0; checking && i < self->config.count; i++) {
-        printf("  %u  %s\n", self->mappings[i].address, points[self->mappings[i].point].name);
+        const tare_iec104_mapping *each = &self->mappings[i];
+        printf("  %u  ", each->address);
+        if (each->command_address) {
+            printf("command %u  ", each->command_address);
+        }
+        puts(points[each->point].name);
     }
 }
 

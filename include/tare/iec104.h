@@ -65,7 +65,7 @@ typedef struct tare_iec104_config {
     const char *allowed;          /**< As in `tare/allow_list.h`: by default loopback alone. */
     uint16_t common_address;      /**< Default 1. */
     uint8_t k, w;                 /**< Default 12 and 8; `k` is at most 32. */
-    uint32_t t1_ms, t2_ms, t3_ms; /**< Default 15, 10 and 20 s. */
+    uint32_t t1_ms, t2_ms, t3_ms; /**< Default 15, 10 and 20 s. Keep t2 below t1. */
     bool needs_select;            /**< Refuses a command that has not been selected. */
     /** How long a selection lasts, and how far a command's time tag may be off. Default 30,000. */
     uint32_t command_ms;

@@ -149,6 +149,19 @@ def test_a_wrong_cell_is_named(tmp_path, program, column, cells, complaint):
     assert done.returncode == 2 and complaint in done.stderr
 
 
+@pytest.mark.parametrize("flags, status, text", [
+    (["--iec104.port=0"], 0, "  5  command 6  p\n"), (["--dnp3.port=0"], 0, "  analog:3  class 2"),
+    (["--bacnet.port=0"], 0, "  av:4  p\n"),
+    (["--iec104.port=0", "--iec104.t1=10"], 2, "longer than iec104.t2"),
+    (["--bacnet.port=0", b"--bacnet.name=K\xfcche"], 2, "UTF-8")])
+def test_check_prints_a_place_or_names_a_wrong_setting(tmp_path, program, flags, status, text):
+    (tmp_path / "points.csv").write_text(
+        "name,type,access,iec104,dnp3,bacnet\np,u16,rw,5?command=6,Analog : 3,AV : 4\n")
+    done = subprocess.run([program, "check", *flags, "--points.file", tmp_path / "points.csv"],
+                          capture_output=True, env=clean_environment())
+    assert done.returncode == status and text.encode() in done.stdout + done.stderr
+
+
 def test_the_example_serves_its_voltage(tmp_path):
     port = free_port()
     with listening([BUILD / "examples/substation", free_port(), port], port), \
