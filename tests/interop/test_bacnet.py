@@ -137,9 +137,9 @@ def test_a_broadcast_from_another_host_finds_it(tmp_path, bacnet_js):
     (tmp_path / "points.csv").write_text("name,type\np,f32\n")
     with serve("--server.bind", "0.0.0.0", "--bacnet.port", 47808, "--bacnet.allow", "192.0.2.0/24",
                "--bacnet.instance", 4711, "--points.file", tmp_path / "points.csv"), \
-            subprocess.Popen([need("unshare"), "--net", "/bin/sh", "-ec", script, "sh", need("node"),
-                              Path(__file__).with_name("bacnet_finder.cjs")], text=True,
-                             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            subprocess.Popen([need("unshare"), "--net", "/bin/sh", "-ec", script, "sh",
+                              need("node"), Path(__file__).with_name("bacnet_finder.cjs")],
+                             text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                              env=clean_environment(NODE_PATH=str(bacnet_js))) as client:
         client.stdout.readline()
         subprocess.run([ip, "link", "set", FAR, "netns", str(client.pid)], check=True)
