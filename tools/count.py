@@ -3,6 +3,7 @@
 
     tools/count.py cortex-m4                          every case, at -O2
     tools/count.py rv32 sha256 --cases hash -Os       names with sha256, from bench_hash.c alone
+    tools/count.py cortex-m4 kv_get$ --profile        where one case's instructions go
     tools/count.py cortex-m4 --hardware --iterations 100   an image that reports a board's cycles
 
 From Python, `count(Build("rv32"), files, "sha256")` gives {name: {"instructions": N, ...}};
@@ -12,10 +13,12 @@ tools/boards.py shows how to build other programs. The stack column is found by 
 import argparse
 import json
 import sys
+from collections import Counter
 from collections.abc import Sequence
+from itertools import dropwhile, groupby
 from pathlib import Path
 
-from boards import BOARDS, Build, Failure, digest, write_if_changed
+from boards import BOARDS, Build, Failure, digest, execute, write_if_changed
 from sources import ROOT
 
 CASES = ROOT / "bench" / "cases"
@@ -47,6 +50,25 @@ def count(build: Build, files: Sequence[Path], only: str = "", size: int = 0, it
     return read_report(build.run(program(build, files, only, size, iterations, flags, objects)))
 
 
+def profile(build: Build, image: Path) -> Counter[str]:
+    """The instructions in each function, for the first case. The harness is counted first."""
+    trace = image.with_suffix(".trace")
+    execute([*build.emulator(image), "-nic", "none", "-icount", f"shift={build.board.shift}",
+             "-singlestep", "-d", "exec,nochain", "-D", trace], 600)
+    with trace.open() as lines:
+        names = (line.split()[-1] for line in lines if line.startswith("Trace"))
+        runs = ((name, len(list(same))) for name, same in groupby(names))
+        for mark in "nothing", "board_count_stop":
+            next(run for run in runs if run[0] == mark)
+        found: Counter[str] = Counter()
+        for name, length in dropwhile(lambda run: run[0] != "board_count_start", runs):
+            if name == "board_count_stop":
+                break
+            found[name] += length * (name not in ("board_count_start", "count_calls"))
+    trace.unlink()
+    return +found
+
+
 def print_table(counts: Counts) -> None:
     columns = ["instructions", "bytes", "stack", "steps", "longest_step"]
     print(f"{'name':36}" + "".join(f"{column:>14}" for column in columns))
@@ -73,6 +95,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=0, help="bytes for the bulk operations")
     parser.add_argument("--iterations", type=int, default=1)
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--profile", action="store_true", help="the first case, by function")
     parser.add_argument("--hardware", action="store_true", help="only build, for a real board")
     options = parser.parse_intermixed_args()
     if options.size < 0 or not 0 < options.iterations < 2**32:
@@ -84,6 +107,9 @@ def main() -> None:
         print(image)
     elif not (counts := read_report(build.run(image))):
         raise Failure(f'no case has "{options.filter}" in its name')
+    elif options.profile:
+        for name, instructions in profile(build, image).most_common():
+            print(f"{name:36}{instructions:14,}")
     elif options.json:
         print(json.dumps(counts, indent=1))
     else:
