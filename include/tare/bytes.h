@@ -34,7 +34,7 @@ static inline tare_span tare_span_of(void *data, size_t size) {
     return span;
 }
 
-/** A view of a string literal. */
+/** A view of a string literal. It is a call, so in C it cannot initialise a static object. */
 #define TARE_TEXT(literal) tare_slice_of("" literal, sizeof(literal) - 1)
 
 /** The struct of `type` whose field `member` is at `pointer`. */

@@ -63,7 +63,8 @@ tare_random *tare_loop_random(tare_loop *loop);
 void tare_loop_hold_awake(tare_loop *loop);
 void tare_loop_release_awake(tare_loop *loop);
 
-/** These fail with `TARE_ERROR_ADDRESS_IN_USE`, `TARE_ERROR_ADDRESS_FOREIGN`, `TARE_ERROR_DENIED`,
+/** `owner` is woken for each peer or datagram, and must be set up already. These fail with
+ * `TARE_ERROR_ADDRESS_IN_USE`, `TARE_ERROR_ADDRESS_FOREIGN`, `TARE_ERROR_DENIED`,
  * `TARE_ERROR_EXHAUSTED` or `TARE_ERROR_UNSUPPORTED`. The IPv6 address `::` takes IPv4 too. */
 TARE_MUST_USE tare_status tare_listen(tare_loop *loop, const tare_address *address,
                                       tare_task *owner, tare_listener **listener);

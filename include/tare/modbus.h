@@ -86,8 +86,9 @@ typedef struct tare_modbus_place {
     uint8_t order;
     /** For a bool in a register: its one bit. With zero, any register but 0 is true. */
     uint16_t mask;
-    uint8_t registers;    /**< Of a text, which is padded with zero bytes. At most 123. */
-    double scale, offset; /**< The value is what is stored times `scale`, plus `offset`. */
+    uint8_t registers; /**< Of a text, which is padded with zero bytes. At most 123. */
+    /** The value is what is stored times `scale`, plus `offset`. A `scale` of zero means 1. */
+    double scale, offset;
 } tare_modbus_place;
 
 /** The bits or registers that it takes, or zero if it is not valid. */

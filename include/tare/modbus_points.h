@@ -40,6 +40,7 @@ int tare_modbus_serve_points(tare_modbus_event *event, void *map);
 typedef struct tare_modbus_source {
     uint32_t point;
     uint8_t unit;
+    /** Give its `type`: unlike in a points file, the default is not the point's. */
     tare_modbus_place place;
     uint32_t period_ms;   /**< Default 1,000. */
     bool writes_multiple; /**< Use function 15 or 16 for a single coil or register too. */

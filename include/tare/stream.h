@@ -108,6 +108,11 @@ TARE_MUST_USE tare_status tare_stream_write(tare_stream *stream, tare_slice *dat
  * `TARE_ERROR_SPACE` if it never can. */
 TARE_MUST_USE tare_status tare_stream_read(tare_stream *stream, tare_writer *writer, size_t size);
 
+/** Appends input to `line`, and returns `TARE_OK` once that holds a whole one, without its LF or
+ * CRLF. Set its `size` to zero for the next. Fails with `TARE_ERROR_SPACE` if the line and its CR
+ * do not fit. At `TARE_END`, it holds whatever followed the last line. */
+TARE_MUST_USE tare_status tare_stream_read_line(tare_stream *stream, tare_writer *line);
+
 /** Moves bytes until either side has to wait. Returns `TARE_END` at the end of `from`. */
 TARE_MUST_USE tare_status tare_stream_copy(tare_stream *from, tare_stream *to);
 
@@ -145,7 +150,8 @@ struct tare_listener {
 
 /** Takes the next peer, for `owner`, which is not woken for input that is there already.
  * Gives `TARE_AGAIN` if there is none, and `TARE_ERROR_EXHAUSTED` if the port has no slot for it;
- * the listener's owner is woken when either changes. */
+ * the listener's owner is woken when either changes. An owner that stops before either, because it
+ * is full, must call again by itself. */
 TARE_MUST_USE static inline tare_status
 tare_listener_accept(tare_listener *listener, tare_task *owner, tare_stream **stream) {
     return (listener->operations->accept)(listener, owner, stream);

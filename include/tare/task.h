@@ -50,7 +50,7 @@ typedef struct tare_timer {
     tare_task *task;
 } tare_timer;
 
-/** `run` finds its own data with `TARE_CONTAINER`. */
+/** `run` finds its own data with `TARE_CONTAINER`. It does not run until it is woken. */
 void tare_task_init(tare_task *task, tare_scheduler *scheduler, void (*run)(tare_task *task));
 
 /** Queues the task unless it is queued already. NULL is ignored. */
@@ -79,10 +79,12 @@ static inline bool tare_task_yields(tare_task *task) {
     return true;
 }
 
+/** It starts stopped. A task may have several. */
 void tare_timer_init(tare_timer *timer, tare_task *task);
 
-/** Wakes the task once at `deadline`, replacing any earlier setting. `TARE_NEVER` stops the timer;
- * do that before its memory goes. Costs O(log n), amortised. */
+/** Wakes the task once at `deadline`, which is a time as of `tare_task_now` and no duration. It
+ * replaces any earlier setting. `TARE_NEVER` stops the timer; do that before its memory goes.
+ * Costs O(log n), amortised. */
 void tare_timer_set(tare_timer *timer, tare_time deadline);
 
 /** True from the deadline until the timer is set again. */

@@ -136,7 +136,7 @@ tare_quota *tare_tls_large_buffers(tare_tls *tls);
 void tare_tls_stop(tare_tls *tls);
 
 /** Checks peers' certificates against `trust`, which is not copied. A server then demands one,
- * unless `optional`. A client also checks the name that was dialled. */
+ * unless `optional`. For a client that must be false, and it also checks the name dialled. */
 TARE_MUST_USE tare_status tare_tls_use_trust(tare_tls *tls, const tare_trust *trust, bool optional);
 
 /** A server gives out tickets that resume a session for `lifetime_s` (at most a week; zero is two

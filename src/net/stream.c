@@ -39,6 +39,26 @@ tare_status tare_stream_read(tare_stream *stream, tare_writer *writer, size_t si
     return TARE_OK;
 }
 
+tare_status tare_stream_read_line(tare_stream *stream, tare_writer *line) {
+    for (;;) {
+        tare_slice input;
+        tare_status status = tare_stream_peek(stream, &input);
+        if (status != TARE_OK) {
+            return status;
+        }
+        size_t end = tare_slice_find(input, '\n');
+        tare_write_bytes(line, tare_slice_first(input, end));
+        if (line->status != TARE_OK) {
+            return line->status;
+        }
+        tare_stream_consume(stream, tare_min(end + 1, input.size));
+        if (end < input.size) {
+            line->size -= line->size && line->data[line->size - 1] == '\r';
+            return TARE_OK;
+        }
+    }
+}
+
 tare_status tare_stream_copy(tare_stream *from, tare_stream *to) {
     for (;;) {
         tare_slice input;
