@@ -236,6 +236,27 @@ async def modbus():
         await refused("BadNoCommunication", client.get_node("ns=1;s=gone").write_value(word(1)))
 
 
+async def bridge():
+    """examples/modbus_bridge.c before modbus_device.py. The last word says if it is writable."""
+    async with await client_of() as client:
+        nodes = {name: client.get_node(f"ns=1;s={name}")
+                 for name in ("flow", "temperature", "setpoint", "pump")}
+        for node in nodes.values():
+            while not (await node.read_data_value(False)).StatusCode.is_good():
+                await asyncio.sleep(0.02)
+        values = await client.read_values(nodes.values())
+        assert [round(value, 3) for value in values] == [123.456, -20.5, 101, False], values
+
+        def write(degrees):
+            return nodes["setpoint"].write_value(ua.Variant(degrees, ua.VariantType.Float))
+        if sys.argv[-1] == "writable":
+            await write(21.5)
+            await nodes["pump"].write_value(True)
+            await refused("BadOutOfRange", write(121))
+        else:
+            await refused("BadUserAccessDenied", write(21.5))
+
+
 async def board():
     async with await client_of() as client:
         assert (await walk(client))["ns=1;s=level"] == "level"
