@@ -13,7 +13,6 @@ static tare_status add_networks(const tare_wireguard_file *file, tare_endpoint *
         const tare_wireguard_peer *peer = &file->config.peers[i];
         for (size_t n = 0; !status && n < peer->allowed_count; n++) {
             status = tare_posix_tunnel_add_route(inside, &peer->allowed[n]);
-            status = status == TARE_ERROR_EXISTS ? TARE_OK : status;
         }
     }
     return status;

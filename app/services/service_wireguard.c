@@ -131,38 +131,24 @@ static int plan(gateway *all, void *state) {
     return EXIT_DONE;
 }
 
-/* Whether one of the `count` networks at `others` covers it. */
-static bool is_covered(const tare_network *network, const tare_network *others, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (others[i].bits <= network->bits && tare_network_has(&others[i], &network->address)) {
-            return true;
-        }
-    }
-    return false;
+static int refuse_network(const char *key, const tare_network *network, tare_status status) {
+    return complain(EXIT_FAILED, "cannot take %s = %s: %s", key, text_of(network).text,
+                    status == TARE_ERROR_EXISTS ? "the host has a route to that network already"
+                                                : tare_status_text(status));
 }
 
 static int configure(const tare_wireguard_file *file, tare_endpoint *inside) {
-    const tare_wireguard_peer *peers = file->config.peers;
     tare_status status;
     for (size_t i = 0; i < file->address_count; i++) {
         if ((status = tare_posix_tunnel_add_address(inside, &file->addresses[i]))) {
-            return complain(EXIT_FAILED, "cannot give the tunnel the address %s: %s",
-                            text_of(&file->addresses[i]).text, tare_status_text(status));
+            return refuse_network("Address", &file->addresses[i], status);
         }
     }
     for (size_t i = 0; file->routes && i < file->config.peer_count; i++) {
-        for (size_t n = 0; n < peers[i].allowed_count; n++) {
-            const tare_network *network = &peers[i].allowed[n];
-            bool routed = is_covered(network, file->addresses, file->address_count);
-            for (size_t other = 0; other <= i; other++) {
-                routed |= is_covered(network, peers[other].allowed,
-                                     other < i ? peers[other].allowed_count : n);
-            }
-            if (!routed && (status = tare_posix_tunnel_add_route(inside, network))) {
-                return complain(EXIT_FAILED, "cannot route %s into the tunnel: %s",
-                                text_of(network).text,
-                                status == TARE_ERROR_EXISTS ? "the host has a route to it already"
-                                                            : tare_status_text(status));
+        const tare_wireguard_peer *peer = &file->config.peers[i];
+        for (size_t n = 0; n < peer->allowed_count; n++) {
+            if ((status = tare_posix_tunnel_add_route(inside, &peer->allowed[n]))) {
+                return refuse_network("AllowedIPs", &peer->allowed[n], status);
             }
         }
     }

@@ -17,12 +17,13 @@ TARE_BEGIN_DECLARATIONS
 TARE_MUST_USE tare_status tare_posix_tunnel_open(tare_loop *loop, const char *name, uint32_t mtu,
                                                  tare_endpoint **inside);
 
-/** An address brings the route to its own network. */
+/** What the loop binds to this address from now on takes nothing from other interfaces. An address
+ * brings the route to its own network, and may so fail as the next call does. */
 TARE_MUST_USE tare_status tare_posix_tunnel_add_address(tare_endpoint *inside,
                                                         const tare_network *address);
 
-/** No route is replaced: if the host has one to exactly this network, it fails with
- * `TARE_ERROR_EXISTS`. */
+/** No route is replaced or outranked: if another interface has one to exactly this network, it
+ * fails with `TARE_ERROR_EXISTS`. */
 TARE_MUST_USE tare_status tare_posix_tunnel_add_route(tare_endpoint *inside,
                                                       const tare_network *network);
 

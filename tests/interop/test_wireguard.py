@@ -167,14 +167,44 @@ def said(folder, command):
     return done.returncode, done.stderr
 
 
+@pytest.mark.parametrize("line", [
+    "AllowedIPs = 192.0.2.0/24", "AllowedIPs = 172.16.9.0/24", "AllowedIPs = fd09::/48",
+    "AllowedIPs = fd07::5/128", "Address = 172.16.9.7/24"])
 @in_namespace
-def test_nothing_of_the_hosts_is_replaced(tmp_path):
-    with cabled(tmp_path, ours="AllowedIPs = 192.0.2.0/24\n"):
+def test_no_route_of_the_hosts_is_replaced_or_outranked(tmp_path, line):
+    key, network = line.split(" = ")
+    with cabled(tmp_path):
+        many = [f"172.17.{n // 256}.{n % 256}" for n in range(500)]
+        subprocess.run(["ip", "-batch", "-"], check=True, text=True, input="".join(
+            f"route add {each} dev {NEAR} metric 2000\n"
+            for each in [*many, "172.16.9.0/24", "fd09::/48", "fd07::5"]))
+        file = tmp_path / "plant.conf"
+        file.write_text(file.read_text().replace(f"{key} = ", f"{key} = {network}, "))
         assert said(tmp_path, "serve") == (
-            1, "tare: cannot route 192.0.2.0/24 into the tunnel: "
-            "the host has a route to it already\n")
+            1, f"tare: cannot take {line}: the host has a route to that network already\n")
+
+
+@in_namespace
+def test_an_interface_of_the_hosts_is_not_taken_over(tmp_path):
+    with cabled(tmp_path):
         ip("tuntap", "add", "plant", "mode", "tun")
         assert "cannot make the interface plant" in said(tmp_path, "serve")[1]
+
+
+@pytest.mark.parametrize("address, host", [("10.7.0.2", "10.7.0.2"), ("fd07::2", "[fd07::2]")])
+@in_namespace
+def test_the_tunnels_address_is_not_reachable_from_the_cable(tmp_path, address, host):
+    with cabled(tmp_path, theirs=CALLS_TARE) as peer, gateway(tmp_path, "--server.bind", address):
+        def answers(wrapper):
+            return not subprocess.run([*wrapper, "curl", "-sm5", f"http://{host}:8080/"],
+                                      env=clean_environment(), capture_output=True).returncode
+
+        assert answers(peer.inside) and answers([])
+        ip("address", "add", "fd08::2/64", "dev", NEAR, "nodad")
+        peer.ip(f"address add fd08::1/64 dev {FAR} nodad", "link set wg9 down",
+                "route add 10.7.0.2 via 192.0.2.2", "route add fd07::2 via fd08::2")
+        eventually(lambda: peer.pings(address), True)
+        assert not answers(peer.inside)
 
 
 @pytest.mark.parametrize("interface, peer, error", [

@@ -94,6 +94,10 @@ typedef struct tare_socket_port {
 #endif
     int poller, waker;
     bool (*watch)(tare_socket *socket);
+#ifdef TARE_SOCKETS_OF_LINUX
+    /* Set once there is a tunnel, and called before a socket is bound. */
+    tare_status (*confine)(tare_socket *socket, const tare_address *address);
+#endif
     struct pollfd *polled; /* Room for every socket and the waker. */
 } tare_socket_port;
 

@@ -157,6 +157,12 @@ tare_status tare_socket_open(tare_loop *loop, const tare_address *address, int t
 }
 
 tare_status tare_socket_bind(tare_socket *socket, const tare_address *address) {
+#ifdef TARE_SOCKETS_OF_LINUX
+    tare_status status = socket->port->confine ? socket->port->confine(socket, address) : TARE_OK;
+    if (status != TARE_OK) {
+        return status;
+    }
+#endif
 #ifdef TARE_SOCKETS_HAVE_IPV6
     if (address->family == TARE_IPV6) {
         tare_socket_option(socket->descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 0);
