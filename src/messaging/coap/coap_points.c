@@ -83,7 +83,7 @@ static uint8_t put(const tare_coap_points *binding, uint32_t point,
                    reply);
 }
 
-static uint8_t handle(const tare_coap_request *request, tare_coap_reply *reply) {
+static uint8_t handler(const tare_coap_request *request, tare_coap_reply *reply) {
     const tare_coap_points *binding = request->user;
     uint32_t point;
     if (request->cancelled) {
@@ -113,7 +113,7 @@ static bool write_link(void *user, uint32_t index, tare_writer *link) {
 
 tare_coap_route tare_coap_points_route(tare_coap_points *binding) {
     return (tare_coap_route){
-        .path = "/points/", .handler = handle, .user = binding, .link = write_link};
+        .path = "/points/", .handler = handler, .user = binding, .link = write_link};
 }
 
 static void pass_changes_on(tare_task *task) {
