@@ -28,17 +28,15 @@ tare_status tare_date_from_seconds(int64_t seconds, tare_date *date) {
     /* A day is 128 x 675 seconds, which keeps the division in 32 bits. */
     uint32_t days = (uint32_t)(since_year_1 >> 7) / 675;
     uint32_t time = (uint32_t)since_year_1 - days * 86400;
-    /* 400 years have 146,097 days. This is never too late. */
-    uint32_t year = days * 400 / 146097;
-    year += year == 0;
-    while (days_before_year(year + 1) <= days) {
-        year++;
-    }
-    uint32_t day = days - days_before_year(year);
-    uint32_t month = 1;
-    for (; day >= days_in_month(year, month); month++) {
-        day -= days_in_month(year, month);
-    }
+    /* Years that start in March end with their leap day, and their months repeat each 153 days.
+     * In quarters of a day, a century has 146,097 and a year 1,461. */
+    uint32_t quarters = 4 * (days + 306) + 3;
+    uint32_t in_century = quarters % 146097 | 3;
+    uint32_t fifths = in_century % 1461 / 4 * 5 + 2;
+    uint32_t day = fifths % 153 / 5;
+    uint32_t month = fifths / 153 + 3;
+    uint32_t year = quarters / 146097 * 100 + in_century / 1461 + (month > 12);
+    month -= month > 12 ? 12 : 0;
     *date = (tare_date){(uint16_t)year,
                         (uint8_t)month,
                         (uint8_t)(day + 1),

@@ -13,12 +13,22 @@ static unsigned code_of(const uint8_t *line, size_t size) {
     return first - 1 < 6 && second < 10 && third < 10 ? first * 100 + second * 10 + third : 0;
 }
 
+static const uint8_t *find_line_end(const uint8_t *at, size_t size) {
+    if (!TARE_SHORT_LOOPS || at[size - 1] != '\n') {
+        return memchr(at, '\n', size);
+    }
+    while (*at != '\n') {
+        at++;
+    }
+    return at;
+}
+
 tare_status tare_reply_next(tare_reply *reply, tare_slice *input) {
     if (!input->size) {
         return TARE_AGAIN;
     }
     const uint8_t *line = input->data;
-    const uint8_t *end = memchr(line, '\n', input->size);
+    const uint8_t *end = find_line_end(line, input->size);
     size_t size = end ? (size_t)(end - line) : input->size;
     size_t taken = end ? size + 1 : size;
     if (taken > TARE_REPLY_LIMIT - reply->total) {
@@ -36,7 +46,9 @@ tare_status tare_reply_next(tare_reply *reply, tare_slice *input) {
             return TARE_AGAIN;
         }
     }
-    size -= size && line[size - 1] == '\r';
+    if (size && line[size - 1] == '\r') {
+        size--;
+    }
     unsigned code = code_of(line, size);
     if (reply->more && code != reply->code) {
         reply->text = tare_slice_of(line, size);

@@ -27,6 +27,9 @@
 #define TARE_INLINE_FOR_SPEED TARE_INLINE
 #endif
 
+/* A small core's C library takes longer to set out than a plain loop takes over a few bytes. */
+#define TARE_SHORT_LOOPS (TARE_FAST_PATHS && SIZE_MAX <= UINT32_MAX)
+
 #define TARE_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The initialiser of a table: entry(0) to entry(255). */

@@ -1,3 +1,4 @@
+#include "endian.h"
 #include <string.h>
 #include <tare/writer.h>
 
@@ -8,14 +9,48 @@ void tare_writer_fail(tare_writer *writer, tare_status status) {
     }
 }
 
+/* From the start, so `to` must not lie within what is copied. The last word may overlap others. */
+TARE_INLINE void copy_short(uint8_t *to, const uint8_t *from, size_t size) {
+#if !defined(__riscv) && !defined(__XTENSA__) /* These load a word byte by byte. */
+    if (size >= 4) {
+        uint32_t last = tare_load_le32(from + size - 4);
+        for (size_t at = 0; at + 4 < size; at += 4) {
+            tare_store_le32(to + at, tare_barrier32(tare_load_le32(from + at)));
+        }
+        tare_store_le32(to + size - 4, last);
+        return;
+    }
+#endif
+    for (const uint8_t *end = from + size; from != end;) {
+        *to++ = (uint8_t)tare_barrier32(*from++);
+    }
+}
+
 void tare_write_bytes(tare_writer *writer, tare_slice bytes) {
     uint8_t *space = tare_write_space(writer, bytes.size);
-    if (space && bytes.size) {
+    if (!space || !bytes.size) {
+        return;
+    }
+    if (TARE_SHORT_LOOPS && bytes.size <= 32 &&
+        (uintptr_t)space - (uintptr_t)bytes.data >= bytes.size) {
+        copy_short(space, bytes.data, bytes.size);
+    } else {
         memmove(space, bytes.data, bytes.size);
     }
 }
 
 void tare_write_text(tare_writer *writer, const char *string) {
+    if (TARE_SHORT_LOOPS && string && writer->data && writer->capacity - writer->size >= 16 &&
+        (uintptr_t)string - (uintptr_t)writer->data >= writer->capacity) {
+        uint8_t *to = writer->data + writer->size;
+        for (size_t at = 0; at < 16; at++) {
+            if (!string[at]) {
+                writer->size += at;
+                return;
+            }
+            to[at] = (uint8_t)string[at];
+        }
+    }
     tare_write_bytes(writer, tare_text(string));
 }
 

@@ -96,6 +96,19 @@ TEST(utf8_refuses_overlong_surrogate_and_cut_forms) {
     }
 }
 
+TEST(every_day_of_400_years_follows_the_one_before) {
+    tare_date last = {1599, 12, 31, 0, 0, 0, 5}, date;
+    for (int64_t day = 0; day < 146097 + 60; day++, last = date) {
+        bool leap = last.year % 4 == 0 && (last.year % 100 || last.year % 400 == 0);
+        int length = last.month == 2 ? 28 + leap : 30 + (last.month + last.month / 8) % 2;
+        bool ends = last.day == length;
+        assert_ok(tare_date_from_seconds((day - 135140) * 86400, &date));
+        assert_int_equal(date.day, ends ? 1 : last.day + 1);
+        assert_int_equal(date.month, (last.month - 1 + ends) % 12 + 1);
+        assert_int_equal(date.year, last.year + (ends && last.month == 12));
+    }
+}
+
 TEST(dates_match_the_c_library) {
     uint64_t seed = 2;
     for (int i = 0; i < 5000; i++) {
@@ -194,6 +207,7 @@ int main(void) {
         cmocka_unit_test(base64_and_hex_know_every_byte_in_every_place),
         cmocka_unit_test(crc32_matches_bitwise_division_at_every_split),
         cmocka_unit_test(utf8_refuses_overlong_surrogate_and_cut_forms),
+        cmocka_unit_test(every_day_of_400_years_follows_the_one_before),
         cmocka_unit_test(dates_match_the_c_library),
         cmocka_unit_test(urls_come_apart),
         cmocka_unit_test(forms_are_decoded),

@@ -36,6 +36,25 @@ TEST(a_writer_failure_sticks) {
     assert_status(writer.status, TARE_ERROR_RANGE);
 }
 
+TEST(a_writer_copies_any_size_over_any_overlap) {
+    uint8_t bytes[128], expected[sizeof bytes];
+    uint64_t seed = 1;
+    for (size_t size = 0; size <= 40; size++) {
+        for (size_t from = 0; from <= 82; from++) {
+            test_fill(&seed, bytes, sizeof bytes);
+            memmove((uint8_t *)memcpy(expected, bytes, sizeof bytes) + 41, bytes + from, size);
+            tare_writer writer = tare_writer_of(bytes + 41, size);
+            tare_write_bytes(&writer, tare_slice_of(bytes + from, size));
+            assert_memory_equal(bytes, expected, sizeof bytes);
+            const char *text = &"a text that is forty bytes long, exactly"[40 - size];
+            writer = tare_writer_of(bytes, from);
+            tare_write_text(&writer, text);
+            assert_status(writer.status, size <= from ? TARE_OK : TARE_ERROR_SPACE);
+            assert_text(tare_written(&writer), size <= from ? text : "");
+        }
+    }
+}
+
 TEST(secrets_differ_in_any_bit) {
     uint8_t a[5] = {0};
     uint8_t b[5] = {0};
@@ -153,6 +172,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reader_failure_sticks),
         cmocka_unit_test(a_writer_failure_sticks),
+        cmocka_unit_test(a_writer_copies_any_size_over_any_overlap),
         cmocka_unit_test(secrets_differ_in_any_bit),
         cmocka_unit_test(memory_is_aligned_and_counted),
         cmocka_unit_test(timers_fire_as_a_plain_list_would),

@@ -96,20 +96,21 @@ static bool write_id(const tare_mtconnect *agent, uint32_t index, tare_slice nam
 }
 
 /* From the id's value to the end of the attributes that the two documents share. */
-static void write_identity(const tare_mtconnect *agent, uint32_t index, tare_writer *output) {
+static void write_identity(const tare_mtconnect *agent, uint32_t index, const char *sub_type,
+                           tare_writer *output) {
     tare_slice name = name_of(agent, index);
     bool plain = write_id(agent, index, name, output);
     PUT("\" name=\"");
     plain ? tare_write_bytes(output, name) : tare_write_xml_text(output, name);
-    tare_write_u8(output, '"');
-    put_text(output, " subType=\"", tare_mtconnect_item_at(agent, index)->sub_type);
+    PUT("\"");
+    put_text(output, " subType=\"", sub_type);
 }
 
 static void write_item(const tare_mtconnect *agent, uint32_t index, tare_writer *output) {
     static const char *const categories[] = {"SAMPLE", "EVENT", "CONDITION"};
     const tare_mtconnect_item *item = tare_mtconnect_item_at(agent, index);
     PUT("<DataItem id=\"");
-    write_identity(agent, index, output);
+    write_identity(agent, index, item->sub_type, output);
     put_text(output, " type=\"", item->type->name);
     put_text(output, " category=\"", categories[mtconnect_group_of(item) % MTCONNECT_CATEGORIES]);
     put_text(output, " units=\"", item->units);
@@ -143,11 +144,13 @@ static void write_observation(const tare_mtconnect *agent, const observation *se
                                    : !active                                 ? "Normal"
                                    : item->condition == TARE_MTCONNECT_FAULT ? "Fault"
                                                                              : "Warning");
-    tare_write_u8(output, '<');
+    PUT("<");
     tare_write_bytes(output, element);
     PUT(" dataItemId=\"");
-    write_identity(agent, seen->item, output);
-    put_text(output, " type=\"", item->condition ? item->type->name : NULL);
+    write_identity(agent, seen->item, item->sub_type, output);
+    if (item->condition) {
+        put_text(output, " type=\"", item->type->name);
+    }
     if (active) {
         PUT(" conditionId=\"");
         write_id(agent, seen->item, name_of(agent, seen->item), output);

@@ -4,7 +4,7 @@
 /* 2^-20 s: the loop counts microseconds. */
 #define PRECISION 0xec
 
-void tare_ntp_store_time(uint8_t *at, int64_t microseconds) {
+TARE_INLINE_FOR_SPEED void store_time(uint8_t *at, int64_t microseconds) {
     /* The product is a few seconds short of the quotient at most, until the year 2500. That spares
      * a small core a 64-bit division. */
     uint64_t time = (uint64_t)microseconds;
@@ -14,6 +14,10 @@ void tare_ntp_store_time(uint8_t *at, int64_t microseconds) {
     rest %= 1000000U;
     tare_store_be32(at, seconds + NTP_EPOCH);
     tare_store_be32(at + 4, (uint32_t)((uint64_t)rest * 2251799814U >> 19));
+}
+
+void tare_ntp_store_time(uint8_t *at, int64_t microseconds) {
+    store_time(at, microseconds);
 }
 
 uint32_t tare_ntp_seconds(int64_t microseconds) {
@@ -51,7 +55,7 @@ tare_status tare_ntp_respond(const tare_ntp_quality *quality, tare_slice request
     tare_store_be32(at + NTP_SET, quality->stratum ? quality->set_at + NTP_EPOCH : 0);
     tare_store_be32(at + NTP_SET + 4, 0);
     tare_store_be64(at + NTP_ORIGIN, tare_load_be64(request.data + NTP_SENT));
-    tare_ntp_store_time(at + NTP_RECEIVED, received);
-    tare_ntp_store_time(at + NTP_SENT, now);
+    store_time(at + NTP_RECEIVED, received);
+    store_time(at + NTP_SENT, now);
     return TARE_OK;
 }
