@@ -59,7 +59,7 @@ static void begin_mail(alarms *self) {
     const char *name = NULL;
     unsigned count = 0;
     bool alarming = false;
-    for (uint32_t point = 0; point < tare_points_count(self->points); point++) {
+    for (uint32_t point = 0; point < tare_points_total(self->points); point++) {
         const point_alarm *each = &self->of[point];
         bool passed = each->passed != each->told;
         if (has_news(each) && (!count++ || (passed && !alarming))) {
@@ -87,7 +87,7 @@ static void begin_mail(alarms *self) {
 }
 
 static void write_mail(alarms *self) {
-    uint32_t count = tare_points_count(self->points);
+    uint32_t count = tare_points_total(self->points);
     while (self->next <= count && tare_stream_write(self->stream, &self->unsent) == TARE_OK) {
         uint32_t point = self->next++;
         tare_writer line = tare_writer_of(self->line, sizeof self->line);
@@ -107,7 +107,7 @@ static void write_mail(alarms *self) {
 
 /* What a mail has failed to tell stays news for the next. */
 static void end_mail(alarms *self, bool sent) {
-    for (uint32_t point = 0; sent && point < tare_points_count(self->points); point++) {
+    for (uint32_t point = 0; sent && point < tare_points_total(self->points); point++) {
         self->of[point].told = self->of[point].telling;
         self->of[point].raised = self->of[point].raising;
     }

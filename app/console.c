@@ -66,7 +66,7 @@ static tare_status run_status(tare_ssh_call *call, void *user) {
     }
     if (call->step == 2) {
         write_label(out, "points", NULL);
-        return end_with(out, tare_points_count(self->points), "\n");
+        return end_with(out, tare_points_total(self->points), "\n");
     }
     if (!next_figure(self, call->state, false, &figure)) {
         return TARE_OK;
@@ -138,7 +138,7 @@ static tare_status write_point(tare_writer *out, const console *self, uint32_t p
 
 static const char *point_name(uint32_t index, void *user) {
     const tare_points *points = ((const console *)user)->points;
-    return index < tare_points_count(points) ? tare_points_definition(points, index)->name : NULL;
+    return index < tare_points_total(points) ? tare_points_definition(points, index)->name : NULL;
 }
 
 static tare_status run_points(tare_ssh_call *call, void *user) {

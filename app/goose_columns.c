@@ -8,7 +8,7 @@
 
 #define PUBLISH "goose_publish"
 #define SUBSCRIBE "goose_subscribe"
-enum { MOST_LEAVES = TARE_ETHERNET_PAYLOAD / 2 };
+enum { MOST_LEAVES = TARE_ETHERNET_PAYLOAD_LIMIT / 2 };
 
 /* What a cell of either column says. */
 typedef struct cell_options {

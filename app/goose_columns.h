@@ -6,7 +6,11 @@
 #include <tare/goose.h>
 
 /* No frame has room for more than these many members. */
-enum { GOOSE_MEMBERS = TARE_ETHERNET_PAYLOAD / 3, GOOSE_SUBSCRIPTIONS = 256, GOOSE_NAME = 129 };
+enum {
+    GOOSE_MEMBERS = TARE_ETHERNET_PAYLOAD_LIMIT / 3,
+    GOOSE_SUBSCRIPTIONS = 256,
+    GOOSE_NAME = 129
+};
 
 /* Zero is its start. */
 typedef struct goose_columns {

@@ -399,7 +399,7 @@ static void decode_bacnet(decoding *line, tare_slice datagram) {
         mended[3] = (uint8_t)datagram.size;
         datagram.data = mended;
     }
-    if (tare_bacnet_read(datagram, &frame) != TARE_OK) {
+    if (tare_bacnet_parse(datagram, &frame) != TARE_OK) {
         put_error(line, "the NPDU's header is wrong or cut short");
     } else if (frame.payload.size) {
         put_network(line, &frame);

@@ -19,7 +19,7 @@ extern const decoder cotp_decoder;
 static void decode_packet(decoding *line, tare_slice message) {
     tare_iso_tpdu tpdu;
     tare_slice data;
-    if (tare_iso_read(&message, &tpdu) != TARE_OK) {
+    if (tare_iso_next(&message, &tpdu) != TARE_OK) {
         put_line(line, &cotp_decoder);
         put_error(line, "not a TPDU of class 0");
     } else if (tpdu.type != TARE_ISO_DATA) {

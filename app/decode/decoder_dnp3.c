@@ -99,7 +99,7 @@ typedef struct segments {
 static size_t measure_dnp3(tare_slice start) {
     tare_dnp3_frame frame;
     tare_slice header = tare_slice_first(start, LINK_HEADER);
-    if (tare_dnp3_read(&header, &frame) > TARE_AGAIN) {
+    if (tare_dnp3_next(&header, &frame) > TARE_AGAIN) {
         return NO_MESSAGE;
     }
     size_t size = start.size < LINK_HEADER ? 0 : start.data[2] - 5U;
@@ -303,7 +303,7 @@ extern const decoder dnp3_decoder;
 static void decode_dnp3(decoding *line, tare_slice message) {
     for (tare_status status = TARE_OK; message.size && status == TARE_OK;) {
         tare_dnp3_frame frame;
-        status = tare_dnp3_read(&message, &frame);
+        status = tare_dnp3_next(&message, &frame);
         if (status == TARE_ERROR_PROTOCOL) {
             return;
         }

@@ -39,7 +39,7 @@ static const char *const unnumbered[] = {
 static size_t measure_iec104(tare_slice start) {
     tare_iec104_frame frame;
     tare_slice rest = start;
-    tare_status status = tare_iec104_read(&rest, &frame);
+    tare_status status = tare_iec104_next(&rest, &frame);
     return status == TARE_OK ? start.size - rest.size : status == TARE_AGAIN ? 0 : NO_MESSAGE;
 }
 
@@ -150,7 +150,7 @@ extern const decoder iec104_decoder;
 static void decode_iec104(decoding *line, tare_slice message) {
     tare_iec104_frame frame;
     put_line(line, &iec104_decoder);
-    if (!put_status(line, tare_iec104_read(&message, &frame))) {
+    if (!put_status(line, tare_iec104_next(&message, &frame))) {
         return;
     }
     put_text(line, "type", tare_slice_of(&"ISU"[frame.format], 1));

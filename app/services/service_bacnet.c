@@ -23,7 +23,7 @@ static const char *const types[TYPES] = {"ai", "ao", "av", "bi", "bo", "bv"};
 static const setting_rule rules[] = {
     {"bacnet.port", KIND_PORT, NULL, 0, 65535, "BACnet/IP device for the points; it has no login"},
     {"bacnet.allow", KIND_TEXT, NULL, 0, 0, "The clients' addresses and networks; else loopback"},
-    {"bacnet.instance", KIND_NUMBER, "1", 0, TARE_BACNET_LAST_INSTANCE,
+    {"bacnet.instance", KIND_NUMBER, "1", 0, TARE_BACNET_INSTANCE_LIMIT,
      "The device's number on the site"},
     {"bacnet.name", KIND_TEXT, "Tare", 0, 0, "The device's name on the site"},
     {"bacnet.vendor", KIND_NUMBER, "999", 0, 65535, "The maker's number; 999 is for examples"},
@@ -62,7 +62,7 @@ static const char *read_cell(const char *cell, const tare_point_definition *poin
     url_option type = {.value = tare_slice_trim(tare_slice_split(&instance.value, ':'))};
     instance.value = tare_slice_trim(instance.value);
     object->type = url_option_word(&type, types, TYPES, "");
-    object->instance = url_option_number(&instance, 0, TARE_BACNET_LAST_INSTANCE);
+    object->instance = url_option_number(&instance, 0, TARE_BACNET_INSTANCE_LIMIT);
     return type.wanted || instance.wanted
                ? "is not ai, ao, av, bi, bo or bv with an instance, as in ai:1"
            : point->type == TARE_TYPE_TEXT

@@ -80,7 +80,7 @@ static void send_gauges(tare_task *task) {
     collectors *self = TARE_CONTAINER(task, collectors, gauges.task);
     const tare_points *points = self->gauges.points;
     tare_status status = TARE_OK;
-    while (self->next_point < tare_points_count(points) && status != TARE_ERROR_EXHAUSTED) {
+    while (self->next_point < tare_points_total(points) && status != TARE_ERROR_EXHAUSTED) {
         tare_sample now;
         tare_points_get(points, self->next_point, &now);
         tare_statsd_metric gauge = {tare_points_definition(points, now.point)->name,

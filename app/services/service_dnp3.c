@@ -157,8 +157,8 @@ static void count(void *state, service_counter counters[MOST_COUNTERS]) {
     const dnp3_state *self = state;
     if (self->outstation) {
         const tare_dnp3_counters *seen = tare_dnp3_count(self->outstation);
-        counters[0] = (service_counter){"tare_dnp3_refused_total", seen->refused};
-        counters[1] = (service_counter){"tare_dnp3_bad_frames_total", seen->bad_frames};
+        counters[0] = (service_counter){"tare_dnp3_denied_total", seen->denied};
+        counters[1] = (service_counter){"tare_dnp3_malformed_total", seen->malformed};
         counters[2] = (service_counter){"tare_dnp3_strangers_total", seen->strangers};
         counters[3] = (service_counter){"tare_dnp3_overflows_total", seen->overflows};
     }

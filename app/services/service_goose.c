@@ -77,10 +77,10 @@ static int plan_publisher(gateway *all, goose_state *self) {
         return gateway_refuse(all, "goose.vlan", "needs goose.tag on");
     }
     size_t size = tare_goose_payload_size(config, gateway_point_definitions(all, &count));
-    if (size > TARE_ETHERNET_PAYLOAD) {
+    if (size > TARE_ETHERNET_PAYLOAD_LIMIT) {
         return gateway_point_fault(all, config->members[config->count - 1].point, "goose_publish",
                                    "ends a message of up to %zu bytes, and a frame holds %d", size,
-                                   TARE_ETHERNET_PAYLOAD);
+                                   TARE_ETHERNET_PAYLOAD_LIMIT);
     }
     gateway_budget(all, "goose", TARE_GOOSE_PUBLISHER_SIZE, "a publisher of %u members",
                    config->count);

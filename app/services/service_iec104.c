@@ -150,7 +150,7 @@ static void count(void *state, service_counter counters[MOST_COUNTERS]) {
     const iec104_state *self = state;
     if (self->station) {
         const tare_iec104_counters *seen = tare_iec104_count(self->station);
-        counters[0] = (service_counter){"tare_iec104_refused_total", seen->refused};
+        counters[0] = (service_counter){"tare_iec104_denied_total", seen->denied};
         counters[1] = (service_counter){"tare_iec104_dropped_total", seen->dropped};
         counters[2] = (service_counter){"tare_iec104_rejected_total", seen->rejected};
         counters[3] = (service_counter){"tare_iec104_overflows_total", seen->overflows};

@@ -130,7 +130,7 @@ static tare_status receive_frame(tare_ethernet *link, tare_span buffer,
 static tare_status send_frame(tare_ethernet *link, const tare_ethernet_frame *frame) {
     memory_port *wire = &TARE_CONTAINER(link, context, link)->port;
     tare_writer bytes = tare_writer_of(wire->sent, sizeof wire->sent);
-    tare_write_ethernet(&bytes, frame);
+    tare_ethernet_write(&bytes, frame);
     wire->sent_size = bytes.size;
     return bytes.status;
 }

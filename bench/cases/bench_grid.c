@@ -16,7 +16,7 @@ typedef struct context {
 static void read_dnp3(bench_state *state) {
     context *self = state->context;
     tare_slice input = self->wire;
-    self->status = tare_dnp3_read(&input, &self->link);
+    self->status = tare_dnp3_next(&input, &self->link);
 }
 
 /* With 32 bytes of data. */
@@ -34,7 +34,7 @@ static bool check_dnp3(bench_state *state) {
 static void read_iec104(bench_state *state) {
     context *self = state->context;
     tare_slice input = TARE_TEXT("\x68\x0e\x0a\0\x06\0\x64\1\6\0\1\0\0\0\0\x14");
-    self->status = tare_iec104_read(&input, &self->frame);
+    self->status = tare_iec104_next(&input, &self->frame);
 }
 
 static bool check_iec104(bench_state *state) {
@@ -46,8 +46,8 @@ static bool check_iec104(bench_state *state) {
 
 static void read_bacnet(bench_state *state) {
     context *self = state->context;
-    self->status = tare_bacnet_read(TARE_TEXT("\x81\x0a\0\x11\1\4\0\5\1\x0c\x0c\0\0\0\1\x19\x55"),
-                                    &self->headers);
+    self->status = tare_bacnet_parse(TARE_TEXT("\x81\x0a\0\x11\1\4\0\5\1\x0c\x0c\0\0\0\1\x19\x55"),
+                                     &self->headers);
 }
 
 static bool check_bacnet(bench_state *state) {

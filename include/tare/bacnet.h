@@ -20,7 +20,7 @@ typedef struct tare_bacnet_frame {
 } tare_bacnet_frame;
 
 /** Fails with `TARE_ERROR_PROTOCOL`. */
-TARE_MUST_USE tare_status tare_bacnet_read(tare_slice datagram, tare_bacnet_frame *frame);
+TARE_MUST_USE tare_status tare_bacnet_parse(tare_slice datagram, tare_bacnet_frame *frame);
 
 enum { TARE_BACNET_APPLICATION, TARE_BACNET_CONTEXT, TARE_BACNET_OPENING, TARE_BACNET_CLOSING };
 
@@ -44,7 +44,7 @@ enum {
     TARE_BACNET_BINARY_VALUE
 };
 
-#define TARE_BACNET_LAST_INSTANCE 4194302
+#define TARE_BACNET_INSTANCE_LIMIT 4194302
 #define TARE_BACNET_NO_UNITS 95
 
 typedef struct tare_bacnet_object {

@@ -23,7 +23,7 @@ typedef struct tare_dnp3_frame {
 /** Takes one frame off `*input`, or gives `TARE_AGAIN` if it is not all there. Fails with
  * `TARE_ERROR_PROTOCOL` or `TARE_ERROR_CHECKSUM`, and has then taken the bytes up to where the
  * next frame may begin. */
-TARE_MUST_USE tare_status tare_dnp3_read(tare_slice *input, tare_dnp3_frame *frame);
+TARE_MUST_USE tare_status tare_dnp3_next(tare_slice *input, tare_dnp3_frame *frame);
 /** With its CRCs. Any failure is the writer's. */
 void tare_dnp3_write(tare_writer *writer, const tare_dnp3_frame *frame);
 
@@ -79,9 +79,9 @@ TARE_MUST_USE tare_status tare_dnp3_start(tare_loop *loop, const tare_dnp3_confi
 void tare_dnp3_stop(tare_dnp3_outstation *outstation);
 
 typedef struct tare_dnp3_counters {
-    uint32_t refused;    /**< Connections: not allowed, or while there is one. */
-    uint32_t bad_frames; /**< Damaged, out of order, or part of a request beyond 512 bytes. */
-    uint32_t strangers;  /**< Frames with other addresses. */
+    uint32_t denied;    /**< Connections: not allowed, or while there is one. */
+    uint32_t malformed; /**< Damaged, out of order, or part of a request beyond 512 bytes. */
+    uint32_t strangers; /**< Frames with other addresses. */
     uint32_t requests;
     uint32_t overflows; /**< Events that were lost. */
 } tare_dnp3_counters;

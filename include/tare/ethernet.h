@@ -15,9 +15,9 @@
 
 TARE_BEGIN_DECLARATIONS
 
-#define TARE_ETHERNET_PAYLOAD 1500
+#define TARE_ETHERNET_PAYLOAD_LIMIT 1500
 /** Room for any frame, with its header and tag. */
-#define TARE_ETHERNET_FRAME (18 + TARE_ETHERNET_PAYLOAD)
+#define TARE_ETHERNET_FRAME_LIMIT (18 + TARE_ETHERNET_PAYLOAD_LIMIT)
 
 typedef struct tare_ethernet_frame {
     uint8_t destination[6], source[6];
@@ -32,7 +32,7 @@ typedef struct tare_ethernet_frame {
 TARE_MUST_USE tare_status tare_ethernet_parse(tare_slice bytes, tare_ethernet_frame *frame);
 
 /** Pads it to the 60 bytes of the shortest frame. The checksum is the hardware's to add. */
-void tare_write_ethernet(tare_writer *writer, const tare_ethernet_frame *frame);
+void tare_ethernet_write(tare_writer *writer, const tare_ethernet_frame *frame);
 
 typedef struct tare_ethernet tare_ethernet;
 
@@ -56,7 +56,7 @@ TARE_MUST_USE tare_status tare_ethernet_receive(tare_ethernet *link, tare_span b
                                                 tare_ethernet_frame *frame);
 
 /** Copies the frame out, with the link's own address and type in place of its `source` and `type`.
- * Fails with `TARE_ERROR_LIMIT` past `TARE_ETHERNET_PAYLOAD`. */
+ * Fails with `TARE_ERROR_LIMIT` past `TARE_ETHERNET_PAYLOAD_LIMIT`. */
 TARE_MUST_USE tare_status tare_ethernet_send(tare_ethernet *link, const tare_ethernet_frame *frame);
 
 /** Stop its user first. */

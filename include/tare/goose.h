@@ -37,7 +37,7 @@ typedef struct tare_goose_message {
 TARE_MUST_USE tare_status tare_goose_parse(tare_slice payload, tare_goose_message *message);
 
 /** A frame's payload. `message->data` is `count` members, encoded already. */
-void tare_write_goose(tare_writer *writer, const tare_goose_message *message);
+void tare_goose_write(tare_writer *writer, const tare_goose_message *message);
 
 typedef struct tare_goose_publisher_config {
     tare_points *points;
@@ -68,7 +68,7 @@ size_t tare_goose_payload_size(const tare_goose_publisher_config *config,
 
 /** Changes that are logged together go in one message, but no value of a point is passed over.
  * It becomes the owner of `link`. Fails with `TARE_ERROR_MEMORY`, `TARE_ERROR_ARGUMENT`, or
- * `TARE_ERROR_LIMIT` if the payload can be larger than `TARE_ETHERNET_PAYLOAD`. */
+ * `TARE_ERROR_LIMIT` if the payload can be larger than `TARE_ETHERNET_PAYLOAD_LIMIT`. */
 TARE_MUST_USE tare_status tare_goose_publisher_start(tare_loop *loop,
                                                      const tare_goose_publisher_config *config,
                                                      tare_ethernet *link, tare_memory *memory,

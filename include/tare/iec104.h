@@ -20,7 +20,7 @@ typedef struct tare_iec104_frame {
 
 /** Takes one frame off `*input`. Gives `TARE_AGAIN` if it is not all there, or fails with
  * `TARE_ERROR_PROTOCOL`. */
-TARE_MUST_USE tare_status tare_iec104_read(tare_slice *input, tare_iec104_frame *frame);
+TARE_MUST_USE tare_status tare_iec104_next(tare_slice *input, tare_iec104_frame *frame);
 
 /** Takes a CP56Time2a, as UTC, in microseconds since 1970. Zero if it is invalid or marked so. A
  * cut one fails the reader. */
@@ -36,7 +36,7 @@ typedef struct tare_ft12_frame {
 
 /** `address_size` is 0, 1 or 2. Reading is as above, but a failure takes one byte, so that the next
  * call looks for a new start; it may also be `TARE_ERROR_CHECKSUM`. */
-TARE_MUST_USE tare_status tare_ft12_read(tare_slice *input, size_t address_size,
+TARE_MUST_USE tare_status tare_ft12_next(tare_slice *input, size_t address_size,
                                          tare_ft12_frame *frame);
 void tare_ft12_write(tare_writer *writer, size_t address_size, const tare_ft12_frame *frame);
 
@@ -68,7 +68,7 @@ typedef struct tare_iec104_config {
     uint32_t t1_ms, t2_ms, t3_ms; /**< Default 15, 10 and 20 s. Keep t2 below t1. */
     bool needs_select;            /**< Refuses a command that has not been selected. */
     /** How long a selection lasts, and how far a command's time tag may be off. Default 30,000. */
-    uint32_t command_ms;
+    uint32_t command_timeout_ms;
 } tare_iec104_config;
 
 typedef struct tare_iec104_station tare_iec104_station;
@@ -86,7 +86,7 @@ TARE_MUST_USE tare_status tare_iec104_start(tare_loop *loop, const tare_iec104_c
 void tare_iec104_stop(tare_iec104_station *station);
 
 typedef struct tare_iec104_counters {
-    uint32_t refused;   /**< Connections: not allowed, or while there is one. */
+    uint32_t denied;    /**< Connections: not allowed, or while there is one. */
     uint32_t dropped;   /**< Connections that broke the protocol or timed out. */
     uint32_t rejected;  /**< Requests that got a negative reply. */
     uint32_t overflows; /**< Times that changes were lost, and every value was sent instead. */

@@ -40,10 +40,10 @@ static inline size_t tare_iso_packet_size(tare_slice input) {
 
 /** Takes one packet off `*input`. Gives `TARE_AGAIN` if it is not all there, or fails with
  * `TARE_ERROR_PROTOCOL`; neither takes anything. */
-TARE_MUST_USE tare_status tare_iso_read(tare_slice *input, tare_iso_tpdu *tpdu);
+TARE_MUST_USE tare_status tare_iso_next(tare_slice *input, tare_iso_tpdu *tpdu);
 
 /** The short way for the usual packet. If `input` starts with a whole DT that ends a message, gives
- * its size; its data follows `TARE_ISO_DATA_HEADER`. Otherwise gives 0: ask `tare_iso_read`. */
+ * its size; its data follows `TARE_ISO_DATA_HEADER`. Otherwise gives 0: ask `tare_iso_next`. */
 static inline size_t tare_iso_whole_data(tare_slice input) {
     const uint8_t *bytes = input.data;
     if (input.size < TARE_ISO_DATA_HEADER || bytes[0] != 3 || bytes[4] != 2 ||

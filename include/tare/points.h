@@ -5,7 +5,7 @@
  * it. Protocols read it, follow its changes with a cursor, and write it with a command, which a
  * driver may carry to the real device. Nothing here calls back; it only wakes tasks.
  *
- * Calls take constant time. Every `point` must be below `tare_points_count`. The caller owns
+ * Calls take constant time. Every `point` must be below `tare_points_total`. The caller owns
  * cursors, commands and drivers; their fields are private, and they must not move while in use.
  * @ingroup points
  */
@@ -56,7 +56,7 @@ size_t tare_points_size(const tare_points_config *config);
 TARE_MUST_USE tare_status tare_points_start(tare_loop *loop, const tare_points_config *config,
                                             tare_memory *memory, tare_points **points);
 
-uint32_t tare_points_count(const tare_points *points);
+uint32_t tare_points_total(const tare_points *points);
 const tare_point_definition *tare_points_definition(const tare_points *points, uint32_t point);
 
 /** By its exact name, or `TARE_ERROR_NOT_FOUND`. */

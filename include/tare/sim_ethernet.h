@@ -32,7 +32,7 @@ typedef struct tare_sim_ethernet {
     struct tare_sim_frame {
         tare_time arrival;
         size_t size;
-        uint8_t bytes[TARE_ETHERNET_FRAME];
+        uint8_t bytes[TARE_ETHERNET_FRAME_LIMIT];
     } frames[TARE_SIM_ETHERNET_FRAMES]; /* What does not fit is lost. */
 } tare_sim_ethernet;
 

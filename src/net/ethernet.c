@@ -22,7 +22,7 @@ tare_status tare_ethernet_parse(tare_slice bytes, tare_ethernet_frame *frame) {
     return reader.status;
 }
 
-void tare_write_ethernet(tare_writer *writer, const tare_ethernet_frame *frame) {
+void tare_ethernet_write(tare_writer *writer, const tare_ethernet_frame *frame) {
     static const uint8_t padding[TARE_ETHERNET_SHORTEST] = {0};
     size_t start = writer->size;
     tare_write_bytes(writer, tare_slice_of(frame->destination, 6));
@@ -58,7 +58,7 @@ tare_status tare_ethernet_receive(tare_ethernet *link, tare_span buffer,
 }
 
 tare_status tare_ethernet_send(tare_ethernet *link, const tare_ethernet_frame *frame) {
-    if (frame->data.size > TARE_ETHERNET_PAYLOAD) {
+    if (frame->data.size > TARE_ETHERNET_PAYLOAD_LIMIT) {
         return TARE_ERROR_LIMIT;
     }
     tare_ethernet_frame own = *frame;

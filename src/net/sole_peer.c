@@ -13,7 +13,7 @@ tare_status tare_sole_peer_listen(tare_sole_peer *self, tare_loop *loop, tare_ad
     return status;
 }
 
-bool tare_sole_peer_accept(tare_sole_peer *self, uint32_t *refused) {
+bool tare_sole_peer_accept(tare_sole_peer *self, uint32_t *denied) {
     tare_task *owner = self->listener->owner;
     tare_stream *stream;
     while (!tare_task_yields(owner) &&
@@ -29,7 +29,7 @@ bool tare_sole_peer_accept(tare_sole_peer *self, uint32_t *refused) {
             return true;
         }
         self->doubted = self->doubted || allowed;
-        ++*refused;
+        ++*denied;
         tare_stream_abort(stream);
     }
     return false;

@@ -21,7 +21,7 @@ TARE_MUST_USE tare_status tare_sole_peer_listen(tare_sole_peer *self, tare_loop 
 
 /* Call it after serving the present peer, so that one that has left makes way. Returns whether
  * there is a new stream, for which the owner is woken. Others are reset and counted. */
-bool tare_sole_peer_accept(tare_sole_peer *self, uint32_t *refused);
+bool tare_sole_peer_accept(tare_sole_peer *self, uint32_t *denied);
 
 void tare_sole_peer_drop(tare_sole_peer *self, bool abort);
 void tare_sole_peer_stop(tare_sole_peer *self);

@@ -101,7 +101,7 @@ tare_status tare_points_start(tare_loop *loop, const tare_points_config *config,
     return TARE_OK;
 }
 
-uint32_t tare_points_count(const tare_points *points) {
+uint32_t tare_points_total(const tare_points *points) {
     return points->count;
 }
 

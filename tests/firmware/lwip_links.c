@@ -8,7 +8,7 @@
 
 static tare_loop *loop;
 static tare_task owner;
-static uint8_t buffer[TARE_ETHERNET_FRAME], sent[TARE_ETHERNET_FRAME];
+static uint8_t buffer[TARE_ETHERNET_FRAME_LIMIT], sent[TARE_ETHERNET_FRAME_LIMIT];
 static size_t sent_size, wakes;
 
 static void count_wake(tare_task *task) {

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         site_send(function & 15, tare_read_prefixed(&input, 1));
         for (tare_slice reply = site_await(1 + (function >> 4) * 500U); reply.size;
              reply = site_await(0)) {
-            require(tare_bacnet_read(reply, &frame) == TARE_OK && frame.payload.size <= 1476);
+            require(tare_bacnet_parse(reply, &frame) == TARE_OK && frame.payload.size <= 1476);
         }
     }
     tare_bacnet_stop(device);

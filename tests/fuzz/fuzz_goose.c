@@ -6,11 +6,11 @@
 #include <tare/sim_ethernet.h>
 
 static void check_codec(tare_slice payload) {
-    uint8_t bytes[TARE_ETHERNET_PAYLOAD];
+    uint8_t bytes[TARE_ETHERNET_PAYLOAD_LIMIT];
     tare_writer writer = tare_writer_of(bytes, sizeof bytes);
     tare_goose_message first, second;
     if (tare_goose_parse(payload, &first) == TARE_OK) {
-        tare_write_goose(&writer, &first);
+        tare_goose_write(&writer, &first);
         require(tare_goose_parse(tare_written(&writer), &second) == TARE_OK &&
                 first.state == second.state && first.sequence == second.sequence &&
                 first.time == second.time && first.simulated == second.simulated &&
@@ -20,7 +20,7 @@ static void check_codec(tare_slice payload) {
 }
 
 static void check_published(tare_ethernet *link, size_t most) {
-    uint8_t bytes[TARE_ETHERNET_FRAME];
+    uint8_t bytes[TARE_ETHERNET_FRAME_LIMIT];
     tare_ethernet_frame frame;
     tare_goose_message message;
     while (tare_ethernet_receive(link, tare_span_of(bytes, sizeof bytes), &frame) == TARE_OK) {

@@ -7,7 +7,7 @@
 static void check_ft12(tare_slice input, size_t address_size) {
     tare_ft12_frame frame;
     tare_slice before = input;
-    for (tare_status status; (status = tare_ft12_read(&input, address_size, &frame)) != TARE_AGAIN;
+    for (tare_status status; (status = tare_ft12_next(&input, address_size, &frame)) != TARE_AGAIN;
          before = input) {
         uint8_t bytes[261];
         tare_writer again = tare_writer_of(bytes, sizeof bytes);

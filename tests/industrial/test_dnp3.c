@@ -30,7 +30,7 @@ static void expect(uint32_t milliseconds, const char *hex) {
     tare_dnp3_frame frame;
     tare_sim_run(place.sim, TARE_MILLISECONDS(milliseconds));
     for (tare_slice input = tare_written(&client.received); input.size;) {
-        assert_ok(tare_dnp3_read(&input, &frame));
+        assert_ok(tare_dnp3_next(&input, &frame));
         tare_write_bytes(&all, frame.size ? tare_slice_of(frame.data + 1, frame.size - 1U)
                                           : tare_slice_of(&frame.control, 1));
     }

@@ -36,7 +36,7 @@ static size_t drop_link_tests(char *reply, size_t size) {
     tare_writer kept = tare_writer_of(reply, size);
     tare_dnp3_frame frame;
     for (tare_slice input = tare_slice_of(reply, size); input.size;) {
-        assert_ok(tare_dnp3_read(&input, &frame));
+        assert_ok(tare_dnp3_next(&input, &frame));
         if (frame.control != LINK_TEST) {
             tare_dnp3_write(&kept, &frame);
         }

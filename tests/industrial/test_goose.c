@@ -41,7 +41,7 @@ static tare_status publish(const tare_mms_attribute *members, uint32_t count) {
 
 /* Returns after how many milliseconds it came. */
 static uint32_t hear(uint32_t state, uint32_t sequence, const char *data) {
-    static uint8_t bytes[TARE_ETHERNET_FRAME];
+    static uint8_t bytes[TARE_ETHERNET_FRAME_LIMIT];
     uint32_t tenths = 0;
     for (; tare_ethernet_receive(&peer.link, tare_span_of(bytes, sizeof bytes), &frame); tenths++) {
         assert_true(tenths < 1000);
@@ -104,7 +104,7 @@ TEST(the_largest_message_that_is_accepted_fits) {
     }
     assert_int_equal(count, 127);
     tare_sim_run(place.sim, 100);
-    uint8_t bytes[TARE_ETHERNET_FRAME];
+    uint8_t bytes[TARE_ETHERNET_FRAME_LIMIT];
     assert_ok(tare_ethernet_receive(&peer.link, tare_span_of(bytes, sizeof bytes), &frame));
     assert_ok(tare_goose_parse(frame.data, &message));
     assert_int_equal(message.count, 127);
@@ -131,7 +131,7 @@ static void send_data(uint32_t state, uint32_t sequence, const char *data) {
     message.state = state;
     message.sequence = sequence;
     message.data = test_hex(data);
-    tare_write_goose(&payload, &message);
+    tare_goose_write(&payload, &message);
     frame = (tare_ethernet_frame){.destination = {1}, .data = tare_written(&payload)};
     assert_ok(tare_ethernet_send(&peer.link, &frame));
     tare_sim_run(place.sim, TARE_MILLISECONDS(1));

@@ -133,7 +133,7 @@ TEST(a_long_burst_of_commands_is_slowed_down_and_all_confirmed) {
         assert_status(client.outcome, TARE_AGAIN);
         for (tare_slice input = tare_written(&client.received); input.size;) {
             tare_iec104_frame frame;
-            assert_ok(tare_iec104_read(&input, &frame));
+            assert_ok(tare_iec104_next(&input, &frame));
             confirmed = frame.received;
             heard += frame.format == TARE_IEC104_I;
             activated += frame.asdu.size && frame.asdu.data[2] == 7;
@@ -179,7 +179,7 @@ TEST(ft12_frames_are_found_among_damage) {
     tare_writer again = tare_writer_of(bytes, sizeof bytes);
     tare_ft12_frame frame;
     size_t checksums = 0;
-    for (tare_status status; (status = tare_ft12_read(&input, 1, &frame)) != TARE_AGAIN;) {
+    for (tare_status status; (status = tare_ft12_next(&input, 1, &frame)) != TARE_AGAIN;) {
         checksums += status == TARE_ERROR_CHECKSUM;
         if (status == TARE_OK) {
             tare_ft12_write(&again, 1, &frame);

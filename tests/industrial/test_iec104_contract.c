@@ -41,7 +41,7 @@ static size_t drop_link_tests(char *reply, size_t size) {
     tare_iec104_frame frame;
     for (tare_slice input = tare_slice_of(reply, size); input.size;) {
         const uint8_t *bytes = input.data;
-        assert_ok(tare_iec104_read(&input, &frame));
+        assert_ok(tare_iec104_next(&input, &frame));
         if (frame.format != TARE_IEC104_U || frame.function != TEST_FRAME) {
             memmove(reply + kept, bytes, 6 + frame.asdu.size);
             kept += 6 + frame.asdu.size;

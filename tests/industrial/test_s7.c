@@ -95,7 +95,7 @@ static void run_plc(tare_task *task) {
         tare_iso_tpdu tpdu;
         (void)!tare_stream_read(plc.stream, &plc.input, plc.input.capacity);
         tare_slice input = tare_written(&plc.input);
-        if (tare_iso_read(&input, &tpdu) != TARE_OK) {
+        if (tare_iso_next(&input, &tpdu) != TARE_OK) {
             return;
         }
         plc.output = tare_writer_of(plc.output_bytes, sizeof plc.output_bytes);
@@ -202,7 +202,7 @@ TEST(the_short_way_agrees_with_the_long_one) {
             tare_slice fast = tare_slice_of(bytes, sizeof bytes), slow = fast;
             tare_s7_message found, expected = {0};
             tare_iso_tpdu tpdu;
-            if (tare_iso_read(&slow, &tpdu) != TARE_OK || tpdu.type != TARE_ISO_DATA ||
+            if (tare_iso_next(&slow, &tpdu) != TARE_OK || tpdu.type != TARE_ISO_DATA ||
                 bytes[6] != 0x80 || tare_s7_parse(tpdu.data, &expected) != TARE_OK) {
                 assert_status(tare_s7_next(&fast, &found), TARE_ERROR_UNSUPPORTED);
                 assert_int_equal(fast.size, sizeof bytes);

@@ -3,12 +3,12 @@
 #include <tare/sim.h>
 #include <tare/sim_ethernet.h>
 
-static uint8_t buffer[TARE_ETHERNET_FRAME + 1];
+static uint8_t buffer[TARE_ETHERNET_FRAME_LIMIT + 1];
 
 TEST(a_frame_is_padded_and_a_cut_header_is_refused) {
     tare_ethernet_frame frame = {{1, 2, 3, 4, 5, 6}, {2}, 0x8892, true, 7, 4095, TARE_TEXT("a")};
     tare_writer whole = tare_writer_of(buffer, sizeof buffer);
-    tare_write_ethernet(&whole, &frame);
+    tare_ethernet_write(&whole, &frame);
     assert_int_equal(whole.size, 60);
     assert_slice(tare_slice_of(buffer, 20), test_hex("0102030405060200000000008100efff88926100"));
     for (size_t size = 0; size <= 18; size++) {
@@ -17,7 +17,7 @@ TEST(a_frame_is_padded_and_a_cut_header_is_refused) {
     }
     assert_true(frame.type == 0x8892 && frame.priority == 7 && frame.vlan == 4095);
     frame.priority = 8;
-    tare_write_ethernet(&whole, &frame);
+    tare_ethernet_write(&whole, &frame);
     assert_status(whole.status, TARE_ERROR_RANGE);
 }
 
@@ -47,7 +47,7 @@ TEST(a_segment_carries_a_frame_to_those_who_hear_it) {
         }
         assert_int_equal(heard, i == 1 ? 2 : i == 2);
     }
-    frame.data = tare_slice_of(buffer, TARE_ETHERNET_PAYLOAD + 1);
+    frame.data = tare_slice_of(buffer, TARE_ETHERNET_PAYLOAD_LIMIT + 1);
     assert_status(tare_ethernet_send(&stations[0].link, &frame), TARE_ERROR_LIMIT);
 }
 

@@ -43,7 +43,7 @@ static void site_send(const char *destination, uint16_t vlan, tare_slice data) {
 
 /* The data of the next frame to the tool, or nothing. The whole frame is in `heard`. */
 static tare_slice site_await(uint32_t milliseconds) {
-    static uint8_t bytes[TARE_ETHERNET_FRAME];
+    static uint8_t bytes[TARE_ETHERNET_FRAME_LIMIT];
     tare_sim_run(sim, TARE_MILLISECONDS(milliseconds));
     return tare_ethernet_receive(&tool.link, tare_span_of(bytes, sizeof bytes), &heard) == TARE_OK
                ? heard.data

@@ -58,7 +58,7 @@ static void take_datagram(tare_bacnet_device *device, const tare_datagram *datag
         device->counters.denied++;
         return;
     }
-    if (tare_bacnet_read(datagram->data, &frame) != TARE_OK ||
+    if (tare_bacnet_parse(datagram->data, &frame) != TARE_OK ||
         frame.source.size > sizeof asker->address) {
         device->counters.malformed++;
         return;
@@ -124,8 +124,8 @@ static bool survey(const tare_bacnet_config *config, uint32_t inputs[2], uint32_
          each++) {
         uint8_t bytes[4];
         uint32_t identifier = bacnet_identifier(each->type, each->instance);
-        if (each->type > TARE_BACNET_BINARY_VALUE || each->instance > TARE_BACNET_LAST_INSTANCE ||
-            identifier < next || each->point >= tare_points_count(config->points) ||
+        if (each->type > TARE_BACNET_BINARY_VALUE || each->instance > TARE_BACNET_INSTANCE_LIMIT ||
+            identifier < next || each->point >= tare_points_total(config->points) ||
             tare_points_definition(config->points, each->point)->type == TARE_TYPE_TEXT) {
             return false;
         }
@@ -154,7 +154,7 @@ tare_status tare_bacnet_start(tare_loop *loop, const tare_bacnet_config *config,
     uint32_t inputs[2] = {0};
     uint32_t revision = 0;
     if (!config->points || tare_text(config->name).size - 1 >= 255 ||
-        config->instance > TARE_BACNET_LAST_INSTANCE ||
+        config->instance > TARE_BACNET_INSTANCE_LIMIT ||
         (config->count && !survey(config, inputs, &revision))) {
         return TARE_ERROR_ARGUMENT;
     }

@@ -50,7 +50,7 @@ TARE_NOINLINE static tare_status read_any(const uint8_t *bytes, size_t size,
 }
 
 /* The usual datagram has a message with no route. */
-tare_status tare_bacnet_read(tare_slice datagram, tare_bacnet_frame *frame) {
+tare_status tare_bacnet_parse(tare_slice datagram, tare_bacnet_frame *frame) {
     const uint8_t *bytes = datagram.data;
     size_t size = datagram.size;
     if (!TARE_FAST_PATHS || size <= 6 || bytes[0] != BVLC_TYPE || !is_direct(bytes[1]) ||

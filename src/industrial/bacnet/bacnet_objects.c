@@ -50,7 +50,7 @@ uint32_t tare_bacnet_identify(const tare_bacnet_device *device, uint32_t object)
 }
 
 uint32_t tare_bacnet_find(const tare_bacnet_device *device, uint32_t identifier) {
-    if (identifier == bacnet_identifier(BACNET_DEVICE_TYPE, TARE_BACNET_LAST_INSTANCE + 1)) {
+    if (identifier == bacnet_identifier(BACNET_DEVICE_TYPE, TARE_BACNET_INSTANCE_LIMIT + 1)) {
         return device->config.count;
     }
     uint32_t at;

@@ -145,7 +145,7 @@ void tare_dnp3_take(tare_dnp3_outstation *self, tare_slice request, uint16_t des
     unsigned control = tare_read_u8(&objects);
     unsigned function = tare_read_u8(&objects);
     if (objects.status != TARE_OK || (control & WHOLE) != WHOLE || function >= RESPONSE) {
-        self->counters.bad_frames++;
+        self->counters.malformed++;
         return;
     }
     if (function == CONFIRM) {

@@ -18,7 +18,7 @@ static uint16_t crc_of(const uint8_t *bytes, size_t size, uint8_t *copy) {
     return (uint16_t)~crc;
 }
 
-tare_status tare_dnp3_read(tare_slice *input, tare_dnp3_frame *frame) {
+tare_status tare_dnp3_next(tare_slice *input, tare_dnp3_frame *frame) {
     const uint8_t *bytes = input->data;
     bool begins = (input->size < 1 || bytes[0] == 0x05) && (input->size < 2 || bytes[1] == 0x64);
     if (begins && input->size < HEADER_SIZE) {

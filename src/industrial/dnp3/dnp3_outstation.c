@@ -48,7 +48,7 @@ static void take_segment(tare_dnp3_outstation *self, const tare_dnp3_frame *fram
     bool good = frame->size && request.status == TARE_OK &&
                 ((header & FIRST_SEGMENT) ||
                  (session->assembling && ((header - session->segment_in) & SEGMENT_NUMBER) == 1));
-    self->counters.bad_frames += !good;
+    self->counters.malformed += !good;
     session->assembling = good && !(header & FINAL_SEGMENT);
     session->segment_in = (uint8_t)header;
     session->request_size = request.size;
@@ -99,7 +99,7 @@ static void take_frame(tare_dnp3_outstation *self, tare_dnp3_frame *frame) {
 static tare_status receive(tare_dnp3_outstation *self, tare_dnp3_frame *frame) {
     dnp3_session *session = &self->session;
     tare_slice held = tare_slice_of(session->input, session->input_size);
-    tare_status status = tare_dnp3_read(&held, frame);
+    tare_status status = tare_dnp3_next(&held, frame);
     if (status == TARE_AGAIN) {
         tare_writer input = tare_writer_of(session->input, sizeof session->input);
         input.size = held.size;
@@ -109,7 +109,7 @@ static tare_status receive(tare_dnp3_outstation *self, tare_dnp3_frame *frame) {
     }
     session->input_size = held.size;
     memmove(session->input, held.data, held.size);
-    self->counters.bad_frames += status != TARE_OK;
+    self->counters.malformed += status != TARE_OK;
     if (status == TARE_OK) {
         take_frame(self, frame);
     }
@@ -177,7 +177,7 @@ static void run(tare_task *task) {
     if (status != TARE_AGAIN) {
         hang_up(self, status != TARE_END);
     }
-    if (tare_sole_peer_accept(&self->master, &self->counters.refused)) {
+    if (tare_sole_peer_accept(&self->master, &self->counters.denied)) {
         memset(&self->session, 0, sizeof self->session);
         self->session.heard = tare_task_now(task);
     }
@@ -204,7 +204,7 @@ static bool index_mappings(tare_dnp3_outstation *self, uint32_t point_count) {
 }
 
 size_t tare_dnp3_size(const tare_dnp3_config *config) {
-    uint32_t point_count = config->points ? tare_points_count(config->points) : 0;
+    uint32_t point_count = config->points ? tare_points_total(config->points) : 0;
     return tare_too_large(point_count, 4) || tare_too_large(config->count, 16)
                ? SIZE_MAX
                : TARE_DNP3_SIZE(point_count, config->count, config->events, config->fragment_size);
@@ -212,7 +212,7 @@ size_t tare_dnp3_size(const tare_dnp3_config *config) {
 
 tare_status tare_dnp3_start(tare_loop *loop, const tare_dnp3_config *config, tare_address *address,
                             tare_memory *memory, tare_dnp3_outstation **outstation) {
-    uint32_t point_count = config->points ? tare_points_count(config->points) : 0;
+    uint32_t point_count = config->points ? tare_points_total(config->points) : 0;
     if (!config->points || config->count > point_count || config->address >= FIRST_RESERVED ||
         config->master >= FIRST_RESERVED || config->fragment_size - 1U < SMALLEST_FRAGMENT - 1) {
         return TARE_ERROR_ARGUMENT;

@@ -20,7 +20,7 @@ bool tare_enip_check_members(const tare_enip_config *config) {
     uint64_t next = (uint64_t)1 << 32;
     for (uint32_t i = 0; i < config->count; i++) {
         const tare_enip_member *each = &config->members[i];
-        if (!config->points || each->point >= tare_points_count(config->points)) {
+        if (!config->points || each->point >= tare_points_total(config->points)) {
             return false;
         }
         size_t size = tare_enip_member_size(type_of(config, each));

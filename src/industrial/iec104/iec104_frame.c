@@ -7,7 +7,7 @@
 #define SINGLE 0xe5
 #define END 0x16
 
-tare_status tare_iec104_read(tare_slice *input, tare_iec104_frame *frame) {
+tare_status tare_iec104_next(tare_slice *input, tare_iec104_frame *frame) {
     const uint8_t *bytes = input->data;
     if (input->size < 2) {
         return input->size && bytes[0] != START ? TARE_ERROR_PROTOCOL : TARE_AGAIN;
@@ -42,7 +42,7 @@ static void expect(tare_reader *reader, size_t byte, tare_status otherwise) {
     }
 }
 
-tare_status tare_ft12_read(tare_slice *input, size_t address_size, tare_ft12_frame *frame) {
+tare_status tare_ft12_next(tare_slice *input, size_t address_size, tare_ft12_frame *frame) {
     tare_reader reader = tare_reader_of(*input);
     uint8_t start = tare_read_u8(&reader);
     size_t size = 1 + address_size;

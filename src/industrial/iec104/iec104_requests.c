@@ -107,9 +107,9 @@ static order read_order(const tare_iec104_station *station, tare_slice request, 
         /* A command that has been on its way for long may no longer be wanted. */
         int64_t sent = tare_iec104_read_time(&body);
         int64_t off = tare_points_now(station->config.points) - sent;
-        found.good =
-            found.good && sent &&
-            (uint64_t)(off < 0 ? -off : off) <= TARE_MILLISECONDS(station->config.command_ms);
+        found.good = found.good && sent &&
+                     (uint64_t)(off < 0 ? -off : off) <=
+                         TARE_MILLISECONDS(station->config.command_timeout_ms);
     }
     return found;
 }
@@ -123,7 +123,7 @@ static bool is_selected(const tare_iec104_station *station, tare_slice request, 
                0 &&
            ((selected[compared] ^ request.data[compared]) & ~SELECT) == 0 &&
            tare_task_now(&station->task) - session->selected_at <=
-               TARE_MILLISECONDS(station->config.command_ms);
+               TARE_MILLISECONDS(station->config.command_timeout_ms);
 }
 
 static tare_status take_command(tare_iec104_station *station, tare_slice request, unsigned cause,

@@ -75,7 +75,7 @@ static tare_status receive(tare_iec104_station *station) {
     input.size = session->input_size;
     for (;;) {
         tare_slice held = tare_written(&input);
-        if ((status = tare_iec104_read(&held, &frame)) != TARE_AGAIN) {
+        if ((status = tare_iec104_next(&held, &frame)) != TARE_AGAIN) {
             session->input_size = 0;
             return status == TARE_OK ? take_frame(station, &frame) : status;
         }
@@ -191,7 +191,7 @@ static void run(tare_task *task) {
         station->counters.dropped += status != TARE_END && status != TARE_ERROR_RESET;
         hang_up(station, status != TARE_END);
     }
-    if (tare_sole_peer_accept(&station->master, &station->counters.refused)) {
+    if (tare_sole_peer_accept(&station->master, &station->counters.denied)) {
         /* What the last connection did not confirm is sent again. */
         memset(&station->session, 0, sizeof station->session);
         station->session.heard = tare_task_now(task);
@@ -206,7 +206,7 @@ static bool is_valid(const tare_iec104_config *config) {
         config->points && config->k <= IEC104_WINDOW_LIMIT && config->common_address != 0xffff;
     for (uint32_t i = 0; good && i < config->count; i++) {
         const tare_iec104_mapping *each = &config->mappings[i];
-        good = each->point < tare_points_count(config->points) &&
+        good = each->point < tare_points_total(config->points) &&
                (!i || each->point > each[-1].point) &&
                tare_points_definition(config->points, each->point)->type != TARE_TYPE_TEXT &&
                each->address && (each->address | each->command_address) >> 24 == 0 &&
@@ -238,7 +238,7 @@ tare_status tare_iec104_start(tare_loop *loop, const tare_iec104_config *config,
     self->config.t1_ms = (uint32_t)TARE_DEFAULT(config->t1_ms, 15000);
     self->config.t2_ms = (uint32_t)TARE_DEFAULT(config->t2_ms, 10000);
     self->config.t3_ms = (uint32_t)TARE_DEFAULT(config->t3_ms, 20000);
-    self->config.command_ms = (uint32_t)TARE_DEFAULT(config->command_ms, 30000);
+    self->config.command_timeout_ms = (uint32_t)TARE_DEFAULT(config->command_timeout_ms, 30000);
     if (config->count) {
         tare_sample newest;
         tare_points_get(config->points, 0, &newest);

@@ -67,7 +67,7 @@ tare_status tare_goose_parse(tare_slice payload, tare_goose_message *message) {
     return frame.status;
 }
 
-void tare_write_goose(tare_writer *writer, const tare_goose_message *message) {
+void tare_goose_write(tare_writer *writer, const tare_goose_message *message) {
     size_t start = writer->size;
     tare_write_be(writer, (uint32_t)message->appid << 16, 4);
     tare_write_be(writer, message->simulated ? (uint32_t)SIMULATED << 16 : 0, 4);

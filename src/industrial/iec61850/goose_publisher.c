@@ -10,7 +10,7 @@
 /* The header, the tags and lengths, the time, and every number at its widest. */
 #define MOST_OVERHEAD (8 + 4 + 3 * 3 + 5 + 10 + 3 * 7 + 2 * 3 + 4 + 4)
 /* No member is shorter than three bytes, at its longest. */
-#define MOST_MEMBERS (TARE_ETHERNET_PAYLOAD / 3)
+#define MOST_MEMBERS (TARE_ETHERNET_PAYLOAD_LIMIT / 3)
 
 struct tare_goose_publisher {
     tare_task task;
@@ -24,8 +24,9 @@ struct tare_goose_publisher {
     size_t size;
     bool due;
     uint8_t changed[MOST_MEMBERS / 8 + 1]; /* The members with a value that has not been sent. */
-    uint8_t data[TARE_ETHERNET_PAYLOAD];   /* The members, as of the last change that was taken. */
-    uint8_t scratch[TARE_ETHERNET_FRAME];
+    uint8_t
+        data[TARE_ETHERNET_PAYLOAD_LIMIT]; /* The members, as of the last change that was taken. */
+    uint8_t scratch[TARE_ETHERNET_FRAME_LIMIT];
 };
 
 _Static_assert(sizeof(tare_goose_publisher) + TARE_ALIGNMENT <= TARE_GOOSE_PUBLISHER_SIZE,
@@ -96,8 +97,8 @@ static void take_changes(tare_goose_publisher *self) {
 
 static bool transmit(tare_goose_publisher *self) {
     const tare_goose_publisher_config *config = &self->config;
-    tare_writer payload = tare_writer_of(self->scratch, TARE_ETHERNET_PAYLOAD);
-    tare_write_goose(&payload,
+    tare_writer payload = tare_writer_of(self->scratch, TARE_ETHERNET_PAYLOAD_LIMIT);
+    tare_goose_write(&payload,
                      &(tare_goose_message){.appid = config->appid,
                                            .simulated = config->simulated,
                                            .control_block = tare_text(config->control_block),
@@ -166,7 +167,7 @@ size_t tare_goose_publisher_size(const tare_goose_publisher_config *config) {
 }
 
 static bool is_valid(const tare_goose_publisher_config *config) {
-    bool good = config->points && config->count && tare_points_count(config->points) &&
+    bool good = config->points && config->count && tare_points_total(config->points) &&
                 tare_text(config->control_block).size && tare_text(config->data_set).size &&
                 tare_mms_is_visible(config->control_block, NAME_LIMIT) &&
                 tare_mms_is_visible(config->data_set, NAME_LIMIT) &&
@@ -196,7 +197,7 @@ tare_status tare_goose_publisher_start(tare_loop *loop, const tare_goose_publish
         return TARE_ERROR_ARGUMENT;
     }
     if (tare_goose_payload_size(&full, tare_points_definition(full.points, 0)) >
-        TARE_ETHERNET_PAYLOAD) {
+        TARE_ETHERNET_PAYLOAD_LIMIT) {
         return TARE_ERROR_LIMIT;
     }
     tare_goose_publisher *self = tare_memory_take(memory, tare_goose_publisher_size(config));

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <tare/goose.h>
 
-#define MOST_LEAVES (TARE_ETHERNET_PAYLOAD / 2)
+#define MOST_LEAVES (TARE_ETHERNET_PAYLOAD_LIMIT / 2)
 #define MOST_DEPTH 10
 
 /* The last message that was accepted of one subscription. */
@@ -21,7 +21,7 @@ struct tare_goose_subscriber {
     tare_ethernet *link;
     uint16_t leaf_count;
     uint16_t leaves[MOST_LEAVES]; /* Where each begins in the frame. */
-    uint8_t frame[TARE_ETHERNET_FRAME];
+    uint8_t frame[TARE_ETHERNET_FRAME_LIMIT];
     heard last[];
 };
 
@@ -243,7 +243,7 @@ static bool is_valid(const tare_goose_subscriber_config *config) {
         good = tare_text(each->control_block).size;
         for (uint32_t input = 0; good && input < each->count; input++) {
             good = each->inputs[input].value &&
-                   each->inputs[input].point < tare_points_count(config->points);
+                   each->inputs[input].point < tare_points_total(config->points);
         }
     }
     return good;

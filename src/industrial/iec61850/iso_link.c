@@ -10,7 +10,7 @@ tare_status tare_iso_receive(tare_iso_link *link, tare_iso_tpdu *tpdu) {
     tare_writer *input = &link->input;
     for (;;) {
         tare_slice held = tare_slice_after(tare_written(input), link->joined);
-        tare_status status = tare_iso_read(&held, tpdu);
+        tare_status status = tare_iso_next(&held, tpdu);
         if (status == TARE_AGAIN) {
             size_t wanted = link->joined + tare_iso_packet_size(held);
             status = wanted > input->capacity ? TARE_ERROR_LIMIT

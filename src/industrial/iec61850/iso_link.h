@@ -15,7 +15,7 @@ typedef struct tare_iso_link {
 } tare_iso_link;
 
 /* Gives a TPDU that is no DT, or the DTs of a message as one. It lasts until the next call. Fails
- * with `TARE_ERROR_LIMIT` if `input` is too small, or as the stream and `tare_iso_read` do. */
+ * with `TARE_ERROR_LIMIT` if `input` is too small, or as the stream and `tare_iso_next` do. */
 TARE_MUST_USE tare_status tare_iso_receive(tare_iso_link *link, tare_iso_tpdu *tpdu);
 
 /* Sends `unsent`, and then `message`, which needs `TARE_ISO_DATA_HEADER` bytes before it and is

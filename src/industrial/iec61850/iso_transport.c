@@ -37,7 +37,7 @@ static bool read_control(tare_slice header, tare_iso_tpdu *tpdu) {
     return valid && reader.status == TARE_OK;
 }
 
-tare_status tare_iso_read(tare_slice *input, tare_iso_tpdu *tpdu) {
+tare_status tare_iso_next(tare_slice *input, tare_iso_tpdu *tpdu) {
     const uint8_t *bytes = input->data;
     if (input->size < 4) {
         return input->size && bytes[0] != VERSION ? TARE_ERROR_PROTOCOL : TARE_AGAIN;

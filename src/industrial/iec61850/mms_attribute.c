@@ -11,7 +11,7 @@ bool tare_mms_attribute_is_valid(const tare_points *points, const tare_mms_attri
                                            : kind == TARE_MMS_QUALITY || kind == TARE_MMS_TIME ||
                                                  (kind >= TARE_MMS_LABEL && kind <= TARE_MMS_CHECK);
     }
-    if (attribute->point >= tare_points_count(points)) {
+    if (attribute->point >= tare_points_total(points)) {
         return false;
     }
     return tare_points_definition(points, attribute->point)->type == TARE_TYPE_TEXT

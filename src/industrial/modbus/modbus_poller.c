@@ -246,7 +246,7 @@ tare_status tare_modbus_poller_start(tare_loop *loop, const tare_modbus_poller_c
     for (uint32_t i = 0; i < config->count; i++) {
         const tare_modbus_source *source = &config->sources[i];
         if (!tare_modbus_place_size(&source->place) || (client->is_serial && source->unit == 0) ||
-            source->point >= tare_points_count(config->points)) {
+            source->point >= tare_points_total(config->points)) {
             return TARE_ERROR_ARGUMENT;
         }
     }

@@ -168,7 +168,7 @@ static bool survey(const tare_mtconnect_config *config, size_t *text_size, uint6
     }
     for (uint32_t i = 0; good && i < config->item_count; i++) {
         const tare_mtconnect_item *item = &config->items[i];
-        good = item->point < tare_points_count(config->points) &&
+        good = item->point < tare_points_total(config->points) &&
                (!i || item->point > item[-1].point) && item->type &&
                (item->condition || item->type->form) && item->component <= config->component_count;
         const tare_point_definition *point =

@@ -8,7 +8,7 @@
 enum { POINTS_SPACE = 1, OWN_SPACE = 2 };
 
 static uint32_t point_count(const tare_opcua_server *server) {
-    return server->config.points ? tare_points_count(server->config.points) : 0;
+    return server->config.points ? tare_points_total(server->config.points) : 0;
 }
 
 uint32_t tare_opcua_argument_count(const tare_opcua_argument *list) {

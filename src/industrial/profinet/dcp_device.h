@@ -29,7 +29,7 @@ struct tare_dcp_device {
     tare_dcp_counters counters;
     tare_ethernet *link;
     uint8_t name[TARE_DCP_NAME_LIMIT];
-    uint8_t input[TARE_ETHERNET_FRAME], output[DCP_OUTPUT];
+    uint8_t input[TARE_ETHERNET_FRAME_LIMIT], output[DCP_OUTPUT];
     dcp_asker delayed[];
 };
 

@@ -143,7 +143,7 @@ static tare_status take_packet(tare_s7_client *client, tare_slice packet) {
     if (client->step != CONNECTING && !client->joined && tare_s7_next(&packet, &reply) == TARE_OK) {
         return take_message(client, &reply);
     }
-    if (tare_iso_read(&packet, &tpdu) != TARE_OK) {
+    if (tare_iso_next(&packet, &tpdu) != TARE_OK) {
         return TARE_ERROR_PROTOCOL;
     }
     if (tpdu.type == TARE_ISO_DISCONNECT) {

@@ -240,7 +240,7 @@ tare_status tare_s7_poller_start(tare_loop *loop, const tare_s7_poller_config *c
                                  tare_memory *memory, tare_s7_poller **poller) {
     for (uint32_t i = 0; i < config->count; i++) {
         if (!tare_s7_place_is_valid(&config->sources[i].place) ||
-            config->sources[i].point >= tare_points_count(config->points)) {
+            config->sources[i].point >= tare_points_total(config->points)) {
             return TARE_ERROR_ARGUMENT;
         }
     }

@@ -105,7 +105,7 @@ static int set(tare_snmp_points *self, uint32_t point, const tare_snmp_event *ev
 
 static int serve(tare_snmp_event *event, void *user) {
     tare_snmp_points *self = user;
-    uint32_t rows = event->column == INDEX ? 0 : tare_points_count(self->points);
+    uint32_t rows = event->column == INDEX ? 0 : tare_points_total(self->points);
     uint32_t row = tare_snmp_row(event, rows);
     tare_sample sample;
     tare_value value;

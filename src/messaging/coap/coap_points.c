@@ -102,7 +102,7 @@ static uint8_t handler(const tare_coap_request *request, tare_coap_reply *reply)
 
 static bool write_link(void *user, uint32_t index, tare_writer *link) {
     const tare_coap_points *binding = user;
-    if (index >= tare_points_count(binding->points)) {
+    if (index >= tare_points_total(binding->points)) {
         return false;
     }
     tare_write_text(link, "</points/");

@@ -50,7 +50,7 @@ static tare_status send_frame(tare_ethernet *link, const tare_ethernet_frame *fr
         return TARE_ERROR_EXHAUSTED;
     }
     tare_writer whole = tare_writer_of((uint8_t *)packet->payload + ETH_PAD_SIZE, size);
-    tare_write_ethernet(&whole, frame);
+    tare_ethernet_write(&whole, frame);
     if (whole.status == TARE_OK) {
         whole.status = tare_lwip_error(interface->linkoutput(interface, packet));
     }

@@ -45,9 +45,9 @@ static tare_status receive(tare_ethernet *link, tare_span buffer, tare_ethernet_
 
 static tare_status send_frame(tare_ethernet *link, const tare_ethernet_frame *frame) {
     tare_socket *socket = socket_of(link);
-    uint8_t bytes[TARE_ETHERNET_FRAME];
+    uint8_t bytes[TARE_ETHERNET_FRAME_LIMIT];
     tare_writer whole = tare_writer_of(bytes, sizeof bytes);
-    tare_write_ethernet(&whole, frame);
+    tare_ethernet_write(&whole, frame);
     if (whole.status != TARE_OK || send(socket->descriptor, bytes, whole.size, 0) >= 0) {
         return whole.status;
     }

@@ -39,7 +39,7 @@ static tare_status carry(tare_sim_ethernet *station, const tare_ethernet_frame *
         struct tare_sim_frame *slot =
             &station->frames[(station->first + station->count) % TARE_SIM_ETHERNET_FRAMES];
         tare_writer whole = tare_writer_of(slot->bytes, sizeof slot->bytes);
-        tare_write_ethernet(&whole, frame);
+        tare_ethernet_write(&whole, frame);
         if (whole.status != TARE_OK) {
             return whole.status;
         }

@@ -16,7 +16,7 @@ static uint64_t resume_after(const tare_points_site *site, tare_slice id) {
 }
 
 static bool has_had_all(const tare_points_site *site, const tare_points_cursor *cursor) {
-    return cursor->next_point >= tare_points_count(site->points) &&
+    return cursor->next_point >= tare_points_total(site->points) &&
            cursor->sequence >= cursor->merge_until;
 }
 
@@ -64,7 +64,7 @@ static tare_status produce(const tare_sse_event *event, void *user) {
 tare_status tare_points_site_start(tare_points_site *site, tare_loop *loop, tare_points *points,
                                    tare_memory *memory) {
     size_t longest = 0;
-    for (uint32_t point = 0; point < tare_points_count(points); point++) {
+    for (uint32_t point = 0; point < tare_points_total(points); point++) {
         const tare_point_definition *definition = tare_points_definition(points, point);
         size_t size =
             definition->type == TARE_TYPE_TEXT ? TARE_DEFAULT(definition->text_size, 64) : 0;

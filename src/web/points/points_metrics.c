@@ -91,7 +91,7 @@ static void write_number(tare_writer *item, tare_value value) {
 
 /* A text, or a point that has had no value, has only its quality. */
 static bool write_point(const tare_points *points, const item_place *place, tare_writer *item) {
-    if (place->index >= tare_points_count(points)) {
+    if (place->index >= tare_points_total(points)) {
         return false;
     }
     const tare_point_definition *definition = tare_points_definition(points, place->index);

@@ -8,7 +8,7 @@
 
 /* Writes what comes before the next element, or the end of the list and false. */
 static bool continue_list(const tare_points *points, const item_place *place, tare_writer *item) {
-    bool more = place->index < tare_points_count(points);
+    bool more = place->index < tare_points_total(points);
     tare_write_text(item, place->index == 0 ? "[" : more ? ",\n" : "");
     tare_write_text(item, more ? "" : "]\n");
     return more;
