@@ -1,5 +1,6 @@
 """Writes the cost sheet and its charts, and reads the figures back out of it for the guard."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from html import escape
@@ -157,7 +158,17 @@ def chart(title: str, bars: list[tuple[str, int, bool]]) -> str:
     return "\n".join([*lines, "</svg>\n"])
 
 
+def with_flash(page: str, values: Values) -> str:
+    """Fills in the last column of the README's table of protocols."""
+    def cells(found: re.Match[str]) -> str:
+        return f"`{found[1]}` | {values['cortex-m4', found[1], 'flash'] / 1000:.0f} KB |"
+
+    return re.sub(r"`(\w+\.h)` \| \d+ KB \|", cells, page)
+
+
 def write(costs: Costs, folder: Path) -> None:
+    readme = folder.parent / "README.md"
+    write_if_changed(readme, with_flash(readme.read_text(), costs.values))
     fields = {name: execute([board.prefix + "gcc", "-dumpfullversion"]).strip()
               for name, board in BOARDS.items()}
     fields |= {title: table(costs, title) for title in HEADINGS}

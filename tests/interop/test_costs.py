@@ -1,6 +1,7 @@
 """The cost sheet is current, and its guard and the stack proof fail when they should."""
 
 import json
+import re
 
 import pytest
 
@@ -102,6 +103,13 @@ def test_costs_guard_allows_two_percent_and_no_more():
         "rv32 sum instructions is 10,201; the sheet has 10,000"]
     assert len(cost_sheet.outgrown(having(sum=1, new=1), page)) == 1
     assert len(cost_sheet.outgrown(having(), page)) == 1
+
+
+def test_the_readme_has_the_figures_of_the_sheet():
+    readme = (ROOT / "README.md").read_text()
+    values = cost_sheet.read((ROOT / "docs/costs.md").read_text())
+    stale = re.sub(r"(\.h` \| )\d+", r"\g<1>0", readme)
+    assert stale != readme == cost_sheet.with_flash(stale, values)
 
 
 @pytest.fixture(scope="module")
