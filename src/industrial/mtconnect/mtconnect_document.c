@@ -1,4 +1,5 @@
 #include "mtconnect_document.h"
+#include "../../core/compiler.h"
 
 #include <string.h>
 #include <tare/date.h>
