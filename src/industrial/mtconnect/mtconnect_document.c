@@ -1,5 +1,4 @@
 #include "mtconnect_document.h"
-#include "../../core/compiler.h"
 
 #include <string.h>
 #include <tare/date.h>
@@ -84,8 +83,8 @@ static tare_slice name_of(const tare_mtconnect *agent, uint32_t index) {
 }
 
 /* Returns whether it is the name itself. */
-TARE_INLINE_FOR_SPEED bool write_id(const tare_mtconnect *agent, uint32_t index, tare_slice name,
-                                    tare_writer *output) {
+static bool write_id(const tare_mtconnect *agent, uint32_t index, tare_slice name,
+                     tare_writer *output) {
     bool plain = index == agent->config.item_count || is_id(name);
     if (plain) {
         tare_write_bytes(output, name);
