@@ -17,6 +17,10 @@ fi
 
 missing=
 for package in $packages; do
+    # Other builds of Node.js bring their own, and Debian's would conflict with them.
+    if [ "$package" = npm ] && command -v npm >/dev/null; then
+        continue
+    fi
     if [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
         missing="$missing $package"
     fi
