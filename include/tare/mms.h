@@ -134,7 +134,8 @@ enum {
     TARE_MMS_POINT_NAME, /**< As `dU` has it. */
     TARE_MMS_LABEL,      /**< A constant text, in ASCII. */
     TARE_MMS_ENUMERATED, /**< A constant from 0 to 127, given in place of the point. */
-    /* The parameters of a control. They are not kept, and a control that is a test is refused. */
+    /* The parameters of a control, which follow its setting and must all be written with it. They
+     * are not kept, and a control that is a test is refused. */
     TARE_MMS_OR_CAT,
     TARE_MMS_OR_IDENT,
     TARE_MMS_CTL_NUM,

@@ -122,6 +122,7 @@ TEST(only_whole_controls_and_writable_settings_are_written) {
     ask(OPERATE("830101"), RESPONSE("a5(800103)"));
     ask(OPERATE("830100 830100"), RESPONSE("a5(800107)"));
     ask(OPERATE(""), RESPONSE("a5(800107)"));
+    ask(WRITE(VARIABLE("G$CO$B$Oper$ctlVal"), "8301ff"), RESPONSE("a5(800103)"));
     ask(WRITE(VARIABLE("G$ST$B$stVal"), "830101"), RESPONSE("a5(800103)"));
     ask(WRITE(VARIABLE("G$SP$Tap") VARIABLE("G$SP$Tap"), "850101"), "a4(800107 810104)");
     assert_int_equal(value_of(BREAKER).as.integer + value_of(TAP).as.integer, 0);
@@ -291,20 +292,20 @@ int main(void) {
     world_end(&place);
     /* An Identify comes in three DTs, of which one is empty; then a Conclude and a release. */
     contract subject = {
-        start,
-        at_rest,
-        stop,
-        test_hex(MMS_CONNECT_HEX MMS_ASSOCIATE_HEX
-                 "0300000d02f00001000100610e0300000702f000"
-                 "0300001502f080300c020103a007a0050201018200"
-                 "0300001602f0800100010061093007020103a0028b00"
-                 "0300001902f0800910c10e610c300a020101a0056203800100"),
-        test_hex(CONFIRMED ACCEPTED
-                 "8002020081010582010583010aa416800101810305e100820c03ee08000000000000000018"
-                 "0300002202f0800100010061153013020103a00ea10c020101a20780015681008200"
-                 "0300001602f0800100010061093007020103a0028c00"
-                 "0300001902f0800a10c10e610c300a020101a0056303800100"),
-        NULL,
-        0};
+        .start = start,
+        .at_rest = at_rest,
+        .stop = stop,
+        .request = test_hex(MMS_CONNECT_HEX MMS_ASSOCIATE_HEX
+                            "0300000d02f00001000100610e0300000702f000"
+                            "0300001502f080300c020103a007a0050201018200"
+                            "0300001602f0800100010061093007020103a0028b00"
+                            "0300001902f0800910c10e610c300a020101a0056203800100"),
+        .reply =
+            test_hex(CONFIRMED ACCEPTED
+                     "8002020081010582010583010aa416800101810305e100820c03ee08000000000000000018"
+                     "0300002202f0800100010061153013020103a00ea10c020101a20780015681008200"
+                     "0300001602f0800100010061093007020103a0028c00"
+                     "0300001902f0800a10c10e610c300a020101a0056303800100"),
+    };
     return failures + contract_run(&subject);
 }

@@ -152,6 +152,11 @@ int tare_mms_match(const mms_model *model, tare_reader *data, const mms_node *no
     size_t depth = 0;
     tare_mms_read_element(data);
     *point = TARE_MMS_NO_POINT;
+    /* A control's value without its parameters would get round its mark as a test. */
+    if (node->end < model->config.variables + model->config.count &&
+        node->end->attribute.kind >= TARE_MMS_OR_CAT) {
+        return MMS_DENIED;
+    }
     for (const tare_mms_variable *leaf = node->first; leaf < node->end; leaf++) {
         step next = step_to(node, leaf);
         for (; next.closes && depth; next.closes--) {
