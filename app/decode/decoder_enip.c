@@ -57,8 +57,8 @@ static bool put_message(decoding *line, tare_slice message, tare_cip_request *fi
         put_error(line, "a CIP message is cut short");
         return false;
     }
-    put_unsigned(line, "service", request.service);
-    put_name(line, "service_name", NAME_IN(services, request.service));
+    put_unsigned(line, "service_id", request.service);
+    put_name(line, "service", NAME_IN(services, request.service));
     put_bool(line, "reply", is_reply);
     if (is_reply) {
         put_unsigned(line, "status", reply.status);
@@ -150,7 +150,7 @@ static void decode(decoding *line, tare_slice message) {
     tare_enip_items items;
     put_line(line, &enip_decoder);
     if (line->is_datagram && line->port == IO_PORT) {
-        put_name(line, "command_name", "io");
+        put_name(line, "service", "io");
         if (put_items(line, tare_enip_parse_io(message, &items), &items)) {
             put_hex(line, "data", items.message);
         }
@@ -161,7 +161,7 @@ static void decode(decoding *line, tare_slice message) {
         return;
     }
     put_unsigned(line, "command", frame.command);
-    put_name(line, "command_name", NAME_IN(commands, frame.command));
+    put_name(line, "service", NAME_IN(commands, frame.command));
     put_unsigned(line, "session", frame.session);
     put_unsigned(line, "status", frame.status);
     put_hex(line, "context", tare_slice_of(frame.context, sizeof frame.context));

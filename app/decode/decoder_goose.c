@@ -30,4 +30,4 @@ static void decode_frame(decoding *line, tare_slice payload) {
 }
 
 const decoder goose_decoder = {
-    .name = "goose", .ethernet_type = TARE_GOOSE_TYPE, .decode = decode_frame};
+    .name = "goose", .ethernet_type = TARE_GOOSE_ETHERTYPE, .decode = decode_frame};

@@ -254,31 +254,31 @@ static void put_initiation(decoding *line, tare_reader *body) {
 
 static void put_service(decoding *line, const tare_mms_message *message, tare_reader *body) {
     static const char *const services[] = {"status",
-                                           "getNameList",
+                                           "get_name_list",
                                            "identify",
                                            "rename",
                                            "read",
                                            "write",
-                                           "getVariableAccessAttributes",
-                                           [DEFINE_LIST] = "defineNamedVariableList",
-                                           "getNamedVariableListAttributes",
-                                           "deleteNamedVariableList",
-                                           [37] = "getDomainAttributes",
-                                           [46] = "obtainFile",
-                                           [65] = "readJournal",
-                                           [72] = "fileOpen",
-                                           "fileRead",
-                                           "fileClose",
-                                           "fileRename",
-                                           "fileDelete",
-                                           "fileDirectory"};
-    put_unsigned(line, "service", message->service);
+                                           "get_variable_access_attributes",
+                                           [DEFINE_LIST] = "define_named_variable_list",
+                                           "get_named_variable_list_attributes",
+                                           "delete_named_variable_list",
+                                           [37] = "get_domain_attributes",
+                                           [46] = "obtain_file",
+                                           [65] = "read_journal",
+                                           [72] = "file_open",
+                                           "file_read",
+                                           "file_close",
+                                           "file_rename",
+                                           "file_delete",
+                                           "file_directory"};
+    put_unsigned(line, "service_id", message->service);
     if (message->pdu != TARE_MMS_UNCONFIRMED) {
-        put_name(line, "service_name", NAME_IN(services, message->service));
+        put_name(line, "service", NAME_IN(services, message->service));
         (message->pdu == TARE_MMS_REQUEST ? put_request : put_response)(line, message->service,
                                                                         body);
     } else if (message->service == 0) {
-        put_name(line, "service_name", "informationReport");
+        put_name(line, "service", "information_report");
         put_request(line, TARE_MMS_WRITE, body); /* The two have the same fields. */
     } else {
         put_hex(line, "body", body->rest);

@@ -42,6 +42,8 @@ static void put_value(decoding *line, const tare_dcp_block *block) {
 
 static void decode(decoding *line, tare_slice message) {
     static const char *const services[] = {[TARE_DCP_GET] = "get", "set", "identify", "hello"};
+    static const char *const types[] = {"request",
+                                        "response", [TARE_DCP_NOT_SUPPORTED] = "not_supported"};
     tare_dcp_frame frame;
     tare_dcp_block block;
     tare_status status = tare_dcp_parse(message, &frame);
@@ -54,9 +56,10 @@ static void decode(decoding *line, tare_slice message) {
     }
     bool asks = frame.type == TARE_DCP_REQUEST;
     put_unsigned(line, "frame_id", frame.id);
-    put_unsigned(line, "service", frame.service);
-    put_name(line, "service_name", NAME_IN(services, frame.service));
-    put_unsigned(line, "type", frame.type);
+    put_unsigned(line, "service_id", frame.service);
+    put_name(line, "service", NAME_IN(services, frame.service));
+    put_unsigned(line, "type_id", frame.type);
+    put_name(line, "type", NAME_IN(types, frame.type));
     put_unsigned(line, "xid", frame.xid);
     if (asks && frame.service == TARE_DCP_IDENTIFY) {
         put_unsigned(line, "delay", frame.delay);

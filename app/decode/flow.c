@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LARGEST_WINDOW = 1 << 24, LATEST_REPEATED_SYN_US = 3000000 };
+
 typedef struct held_segment {
     struct held_segment *later;
     stamp when;
@@ -203,15 +205,28 @@ static void hold(flow *way, uint32_t sequence, const packet *segment) {
     }
 }
 
+/* Small devices use the same port and first sequence number after each restart, and a capture may
+ * lack a SYN. Neither may pass for a repetition, whose bytes are dropped without a word. */
+static bool is_new_connection(const flow *way, const packet *segment, uint32_t sequence) {
+    if (!(segment->flags & SEGMENT_SYN)) {
+        return is_after(way->next, sequence + LARGEST_WINDOW);
+    }
+    uint64_t quiet = (uint64_t)segment->when.microseconds - (uint64_t)way->origin.when.microseconds;
+    return sequence != way->first || way->has_ended ||
+           (way->next != way->first && quiet > LATEST_REPEATED_SYN_US && quiet <= INT64_MAX);
+}
+
 void flow_segment(flow *way, const packet *segment) {
     bool opens = segment->flags & SEGMENT_SYN;
     uint32_t sequence = segment->sequence + opens;
+    way->has_ended |= (segment->flags & (SEGMENT_FIN | SEGMENT_RESET)) != 0;
     if (segment->flags & SEGMENT_RESET || (!opens && !segment->data.size)) {
         return;
     }
-    if (!way->has_begun || (opens && sequence != way->first)) {
+    if (!way->has_begun || is_new_connection(way, segment, sequence)) {
         flow_finish(way);
         way->has_begun = true;
+        way->has_ended = segment->flags & SEGMENT_FIN;
         way->is_in_step = opens;
         way->first = way->next = sequence;
     }

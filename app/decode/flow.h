@@ -35,7 +35,7 @@ typedef struct flow {
     struct held_segment *held;
     size_t held_count;
     uint32_t first, next; /* Sequence numbers. */
-    bool has_begun, is_in_step, join_is_too_long;
+    bool has_begun, has_ended, is_in_step, join_is_too_long;
 } flow;
 
 void flow_segment(flow *way, const packet *segment);

@@ -17,7 +17,7 @@ typedef struct output {
     tare_json_writer json;
     size_t depth;
     bool has_error;
-    uint8_t bytes[2 * OUTPUT_FLUSH_SIZE + 6 * DECODE_MESSAGE_LIMIT]; /* Any text, all escaped. */
+    uint8_t bytes[2 * OUTPUT_FLUSH_SIZE + 8 * DECODE_MESSAGE_LIMIT]; /* A digit for each bit. */
 } output;
 
 /* Has `protocol` print `message`, with the frame, time and addresses of `origin`. */

@@ -15,7 +15,7 @@ typedef enum packet_kind {
     PACKET_TCP
 } packet_kind;
 
-enum { SEGMENT_SYN = 2, SEGMENT_RESET = 4, SEGMENT_ACK = 16 };
+enum { SEGMENT_FIN = 0x01, SEGMENT_SYN = 2, SEGMENT_RESET = 4, SEGMENT_ACK = 16 };
 
 typedef struct packet {
     stamp when;

@@ -3,7 +3,7 @@
 import struct
 
 CLIENT, SERVER = b"\x0a\0\0\1", b"\x0a\0\0\2"
-SYN, RESET, ACK = 0x02, 0x04, 0x10
+FIN, SYN, RESET, ACK = 0x01, 0x02, 0x04, 0x10
 
 
 def ipv4(protocol, data, back=False, fragment=0):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from capture_files import SYN, ipv4, ipv6, pcap, pcapng, segment, stream, tcp
+from capture_files import ACK, FIN, RESET, SYN, ipv4, ipv6, pcap, pcapng, segment, stream, tcp
 from decoded import compare, run_decode
 from support import BUILD, need
 
@@ -170,6 +170,31 @@ def test_a_port_that_is_used_again(run):
                segment(99, b"", flags=SYN), segment(100, request(2)), segment(99, b"", flags=SYN),
                segment(100, request(2))]
     assert found(run(pcap(packets))[0]) == [(2, 1), (4, 2)]
+
+
+@pytest.mark.parametrize("between, start", [
+    ([segment(112, b"", flags=FIN | ACK), segment(99, b"", flags=SYN)], 100),
+    ([segment(112, b"", flags=RESET), segment(99, b"", flags=SYN)], 100),
+    ([segment(112, b"")] * 3 + [segment(99, b"", flags=SYN)], 100),
+    ([], 3_000_000_000)], ids=["closed", "reset", "restarted", "no SYN"])
+def test_a_new_connection_is_not_taken_for_a_repetition(run, between, start):
+    packets = [segment(99, b"", flags=SYN), segment(100, request(1)), *between,
+               segment(start, request(2))]
+    assert found(run(pcap(packets))[0]) == [(2, 1), (len(packets), 2)]
+
+
+def test_the_longest_text_of_a_message_is_whole(run):
+    def wrapped(tag, content):
+        return bytes([tag, 0x83]) + len(content).to_bytes(3, "big") + content
+
+    data = wrapped(0xa4, wrapped(0xa1, wrapped(0x84, b"\0" + b"\xff" * 1_000_000)))
+    data = b"\1\0\1\0" + wrapped(0x61, wrapped(0x30, b"\2\1\3" + wrapped(
+        0xa0, wrapped(0xa1, b"\2\1\7" + data))))
+    pieces = [data[at:at + 50000] for at in range(0, len(data), 50000)]
+    (line,), _ = run(pcap(stream(102, [
+        struct.pack(">HHBBB", 0x300, 7 + len(each), 2, 0xf0, 0x80 * (each is pieces[-1])) + each
+        for each in pieces])))
+    assert (line["service"], line["values"]) == ("read", [{"bits": "1" * 8_000_000}])
 
 
 def test_more_conversations_than_the_limit(run):

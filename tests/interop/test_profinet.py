@@ -160,8 +160,8 @@ def test_a_bad_setting_is_named(tmp_path, flags, status, fault):
 
 
 FIELDS = {
-    "frame_id": "pn_rt.frame_id", "service": "pn_dcp.service_id", "type": "pn_dcp.service_type",
-    "xid": "pn_dcp.xid", "delay": "pn_dcp.response_delay",
+    "frame_id": "pn_rt.frame_id", "service_id": "pn_dcp.service_id",
+    "type_id": "pn_dcp.service_type", "xid": "pn_dcp.xid", "delay": "pn_dcp.response_delay",
     "blocks.name": "pn_dcp.suboption_device_nameofstation",
     "blocks.model": "pn_dcp.suboption_device_devicevendorvalue",
     "blocks.vendor": "pn_dcp.suboption_vendor_id", "blocks.device": "pn_dcp.suboption_device_id",
@@ -181,3 +181,4 @@ def options(line):
 def test_the_captures_decode_as_in_tshark(path):
     lines, counts = compare(path, "profinet-dcp", "pn_dcp", {**FIELDS, options: "pn_dcp.option"})
     assert all(counts[key] for key in FIELDS) and not values_at(lines, "error")
+    assert (lines[0]["service"], lines[0]["type"]) == ("identify", "request")
