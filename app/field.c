@@ -29,7 +29,9 @@ void field_print_value(tare_value value) {
     tare_slice text = value.type == TARE_TYPE_TEXT ? value.as.text : tare_written(&number);
     for (size_t size; text.size; text = tare_slice_after(text, size)) {
         size = tare_utf8_size(text);
-        if (!size || text.data[0] < ' ' || text.data[0] == 0x7f) {
+        /* A terminal obeys U+0080 to U+009F too. */
+        if (!size || text.data[0] < ' ' || text.data[0] == 0x7f ||
+            (text.data[0] == 0xc2 && text.data[1] < 0xa0)) {
             printf("\\x%02x", text.data[0]);
             size = 1;
         } else {

@@ -263,6 +263,7 @@ static int run(field_job *job) {
     tare_enip_client *client;
     tare_enip_call call = {0};
     tare_cip_reply reply = {0};
+    bool in_doubt = false;
     tare_status status =
         tare_enip_client_start(job->network.loop, &config, &job->network.memory, &client);
     if (status == TARE_OK) {
@@ -272,11 +273,14 @@ static int run(field_job *job) {
                 tare_loop_poll(job->network.loop, TARE_NEVER);
             }
         }
+        in_doubt = job->values && status != TARE_ERROR_REJECTED &&
+                   tare_enip_client_count(client)->requests;
         tare_enip_client_stop(client);
         tare_loop_poll(job->network.loop, 0);
     }
     fault = status ? explain(status, &reply) : print_reply(&self, reply.data, job->values);
-    return fault ? complain(EXIT_FAILED, "%s:%u: %s", self.url.host, config.port, fault)
+    return fault ? complain(EXIT_FAILED, "%s:%u: %s%s", self.url.host, config.port, fault,
+                            in_doubt ? "; the values may have been written" : "")
                  : EXIT_DONE;
 }
 

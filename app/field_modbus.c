@@ -32,16 +32,18 @@ static int exchange(session *self, const tare_modbus_request *request) {
             tare_loop_poll(self->job->network.loop, TARE_NEVER);
         }
     }
-    char cause[80];
+    char cause[160];
     if (status == TARE_ERROR_REJECTED) {
         snprintf(cause, sizeof cause, "exception %u, %s", self->reply.exception,
                  tare_modbus_exception_text(self->reply.exception));
         return fail(self, cause);
     }
-    return status == TARE_OK ? EXIT_DONE
-                             : fail(self, status == TARE_ERROR_PROTOCOL
-                                              ? "the reply is not a Modbus answer to the request"
-                                              : tare_status_text(status));
+    bool in_doubt = self->job->values && tare_modbus_client_count(self->client)->requests;
+    snprintf(cause, sizeof cause, "%s%s",
+             status == TARE_ERROR_PROTOCOL ? "the reply is not a Modbus answer to the request"
+                                           : tare_status_text(status),
+             in_doubt ? "; the values may have been written" : "");
+    return status == TARE_OK ? EXIT_DONE : fail(self, cause);
 }
 
 /* Some devices refuse a category above their own, so the basic one comes first and tells. */

@@ -86,7 +86,9 @@ static int exchange(session *self) {
             tare_loop_poll(network->loop, TARE_NEVER);
         }
     }
-    bool is_partial = self->job->values && tare_s7_client_count(client)->requests > 1;
+    /* Only a lone request that was refused is known to have done nothing. */
+    bool is_partial = self->job->values &&
+                      tare_s7_client_count(client)->requests > (status == TARE_ERROR_REJECTED);
     tare_s7_client_stop(client);
     uint16_t error = 0;
     for (size_t i = 0; i < self->item_count; i++) {

@@ -34,7 +34,7 @@ static tare_status publish(tare_loop *loop, tare_points *points, const char *int
                                           .priority = 4};
     tare_ethernet *link;
     tare_goose_publisher *publisher;
-    tare_status status = tare_posix_ethernet_open(loop, interface, TARE_GOOSE_TYPE, &link);
+    tare_status status = tare_posix_ethernet_open(loop, interface, TARE_GOOSE_ETHERTYPE, &link);
     return status ? status : tare_goose_publisher_start(loop, &config, link, memory, &publisher);
 }
 

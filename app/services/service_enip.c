@@ -214,6 +214,7 @@ static void count(void *state, service_counter counters[MOST_COUNTERS]) {
         const tare_enip_counters *seen = tare_enip_count(self->adapter);
         counters[0] = (service_counter){"tare_enip_denied_total", seen->denied};
         counters[1] = (service_counter){"tare_enip_malformed_total", seen->malformed};
+        counters[2] = (service_counter){"tare_enip_requests_total", seen->requests};
     }
 }
 

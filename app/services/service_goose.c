@@ -118,14 +118,15 @@ static int start(gateway *all, void *state) {
     tare_goose_subscriber_config wanted = {gateway_points(all), self->columns.subscriptions,
                                            self->columns.subscription_count};
     self->config.points = wanted.points;
-    if (self->config.count && !(status = tare_posix_ethernet_open(
-                                    loop, self->interface, TARE_GOOSE_TYPE, &self->links[0]))) {
+    if (self->config.count &&
+        !(status = tare_posix_ethernet_open(loop, self->interface, TARE_GOOSE_ETHERTYPE,
+                                            &self->links[0]))) {
         status = tare_goose_publisher_start(loop, &self->config, self->links[0],
                                             gateway_memory(all), &self->publisher);
     }
     if (!status && wanted.count &&
-        !(status =
-              tare_posix_ethernet_open(loop, self->interface, TARE_GOOSE_TYPE, &self->links[1]))) {
+        !(status = tare_posix_ethernet_open(loop, self->interface, TARE_GOOSE_ETHERTYPE,
+                                            &self->links[1]))) {
         status = tare_goose_subscriber_start(loop, &wanted, self->links[1], gateway_memory(all),
                                              &self->subscriber);
     }

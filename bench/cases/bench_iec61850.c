@@ -83,7 +83,7 @@ static bool set_up(bench_state *state) {
                                                         {.name = "trip", .type = TARE_TYPE_BOOL}};
     context *self = state->context;
     self->memory = (tare_memory)TARE_MEMORY(self->bytes);
-    self->link = (tare_ethernet){&operations, .type = TARE_GOOSE_TYPE};
+    self->link = (tare_ethernet){&operations, .type = TARE_GOOSE_ETHERTYPE};
     self->payload = tare_writer_of(state->output, BENCH_OUTPUT_MARGIN);
     tare_loop_init(&self->port.loop, &port, 4096);
     return !tare_points_start(&self->port.loop, &(tare_points_config){definitions, .count = POINTS},

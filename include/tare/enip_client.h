@@ -25,7 +25,7 @@ typedef struct tare_enip_client_config {
     tare_slice route;
 } tare_enip_client_config;
 
-#define TARE_ENIP_CLIENT_SIZE TARE_TAKE_SIZE(sizeof(tare_dialer) + 680 + 24 * sizeof(void *))
+#define TARE_ENIP_CLIENT_SIZE TARE_TAKE_SIZE(sizeof(tare_dialer) + 696 + 24 * sizeof(void *))
 
 size_t tare_enip_client_size(const tare_enip_client_config *config);
 
@@ -53,7 +53,7 @@ typedef struct tare_enip_call {
 } tare_enip_call;
 
 /** Copies and queues a request, and wakes `task` when there is a result. Calls go out one at a
- * time, in order, and none is ever sent twice. Fails with `TARE_ERROR_SPACE` past the limit of a
+ * time, in order, and none is ever sent twice. Fails with `TARE_ERROR_LIMIT` past the limit of a
  * message, or with `TARE_ERROR_STATE` if the call is still in use. */
 TARE_MUST_USE tare_status tare_enip_send(tare_enip_client *client, tare_enip_call *call,
                                          const tare_cip_request *request, tare_task *task);
@@ -68,6 +68,14 @@ TARE_MUST_USE tare_status tare_enip_result(const tare_enip_call *call, tare_cip_
 
 /** Do this before the call's memory goes. Harmless on one that is not in use. */
 void tare_enip_cancel(tare_enip_call *call);
+
+typedef struct tare_enip_client_counters {
+    uint32_t requests; /**< That have begun to go out. */
+    uint32_t timeouts, malformed;
+} tare_enip_client_counters;
+
+/** Live counters, which last as long as the client. */
+const tare_enip_client_counters *tare_enip_client_count(const tare_enip_client *client);
 
 TARE_END_DECLARATIONS
 #endif

@@ -1,9 +1,9 @@
 /** @file
  * GOOSE (IEC 61850-8-1): points that are published to, and taken from, raw Ethernet.
  *
- * A publisher and a subscriber each need a link of their own, of `TARE_GOOSE_TYPE`, which stays
- * open when they stop. Zero means the default in a configuration, and what it points to is not
- * copied.
+ * A publisher and a subscriber each need a link of their own, of `TARE_GOOSE_ETHERTYPE`, which
+ * stays open when they stop. Zero means the default in a configuration, and what it points to is
+ * not copied.
  * @ingroup industrial/iec61850
  */
 #ifndef TARE_GOOSE_H
@@ -15,7 +15,7 @@
 
 TARE_BEGIN_DECLARATIONS
 
-#define TARE_GOOSE_TYPE 0x88b8
+#define TARE_GOOSE_ETHERTYPE 0x88b8
 
 typedef struct tare_goose_message {
     uint16_t appid;

@@ -42,18 +42,6 @@ static inline size_t tare_iso_packet_size(tare_slice input) {
  * `TARE_ERROR_PROTOCOL`; neither takes anything. */
 TARE_MUST_USE tare_status tare_iso_next(tare_slice *input, tare_iso_tpdu *tpdu);
 
-/** The short way for the usual packet. If `input` starts with a whole DT that ends a message, gives
- * its size; its data follows `TARE_ISO_DATA_HEADER`. Otherwise gives 0: ask `tare_iso_next`. */
-static inline size_t tare_iso_whole_data(tare_slice input) {
-    const uint8_t *bytes = input.data;
-    if (input.size < TARE_ISO_DATA_HEADER || bytes[0] != 3 || bytes[4] != 2 ||
-        bytes[5] != TARE_ISO_DATA || bytes[6] != 0x80) {
-        return 0;
-    }
-    size_t size = tare_iso_packet_size(input);
-    return size >= TARE_ISO_DATA_HEADER && size <= input.size ? size : 0;
-}
-
 /** The data may already lie in the writer's memory, `TARE_ISO_DATA_HEADER` bytes or more ahead.
  * Fails the writer with `TARE_ERROR_RANGE` for a size that the packet cannot state. */
 void tare_iso_write(tare_writer *writer, const tare_iso_tpdu *tpdu);

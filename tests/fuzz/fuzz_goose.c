@@ -49,9 +49,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tare_goose_publisher_config config = {points, members, 5, "B", .data_set = "S"};
     tare_goose_publisher *publisher;
     tare_goose_subscriber *subscriber;
-    tare_sim_ethernet_open(&in, &segment, loop, TARE_GOOSE_TYPE);
-    tare_sim_ethernet_open(&out, &segment, loop, TARE_GOOSE_TYPE);
-    tare_sim_ethernet_open(&peer, &segment, tare_sim_loop(sim, 1), TARE_GOOSE_TYPE);
+    tare_sim_ethernet_open(&in, &segment, loop, TARE_GOOSE_ETHERTYPE);
+    tare_sim_ethernet_open(&out, &segment, loop, TARE_GOOSE_ETHERTYPE);
+    tare_sim_ethernet_open(&peer, &segment, tare_sim_loop(sim, 1), TARE_GOOSE_ETHERTYPE);
     require(!tare_goose_publisher_start(loop, &config, &out.link, &memory, &publisher));
     require(!tare_goose_subscriber_start(loop, &(tare_goose_subscriber_config){points, &wanted, 1},
                                          &in.link, &memory, &subscriber));

@@ -299,7 +299,7 @@ TEST(the_client_queues_cancels_and_comes_back) {
     assert_slice(tare_slice_after(reply.data, 496), test_hex("0000c03f"));
     pause_ms(200000);
     set.data = tare_slice_of(much, sizeof much);
-    assert_status(tare_enip_send(client, &calls[0], &set, NULL), TARE_ERROR_SPACE);
+    assert_status(tare_enip_send(client, &calls[0], &set, NULL), TARE_ERROR_LIMIT);
     set.data.size--;
     assert_ok(tare_enip_send(client, &calls[0], &set, NULL));
     pause_ms(3000);

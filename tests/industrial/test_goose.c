@@ -20,8 +20,8 @@ static int set_up(void **state) {
     world_end(&place);
     world_start(&place, 1, 0);
     segment = (tare_sim_segment){0};
-    tare_sim_ethernet_open(&own, &segment, place.loop, TARE_GOOSE_TYPE);
-    tare_sim_ethernet_open(&peer, &segment, place.client_loop, TARE_GOOSE_TYPE);
+    tare_sim_ethernet_open(&own, &segment, place.loop, TARE_GOOSE_ETHERTYPE);
+    tare_sim_ethernet_open(&peer, &segment, place.client_loop, TARE_GOOSE_ETHERTYPE);
     points = substation_points(place.loop, &place.memory);
     return 0;
 }
@@ -204,8 +204,18 @@ TEST(what_cannot_be_trusted_is_ignored_or_makes_the_points_bad) {
     assert_memory_equal(tare_goose_subscriber_count(subscriber), &counted, sizeof counted);
 }
 
+TEST(a_link_of_another_type_is_refused) {
+    own.link.type++;
+    assert_status(publish(&(tare_mms_attribute){.point = BREAKER}, 1), TARE_ERROR_ARGUMENT);
+    assert_status(tare_goose_subscriber_start(place.loop,
+                                              &(tare_goose_subscriber_config){.points = points},
+                                              &own.link, &place.memory, &subscriber),
+                  TARE_ERROR_ARGUMENT);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_link_of_another_type_is_refused, set_up),
         cmocka_unit_test_setup(a_change_is_sent_at_once_and_repeated_ever_more_slowly, set_up),
         cmocka_unit_test_setup(a_pulse_is_not_lost_and_an_overflow_ends_with_the_present_value,
                                set_up),

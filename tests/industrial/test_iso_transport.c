@@ -8,12 +8,10 @@ static tare_iso_tpdu round_trip(const char *hex) {
     for (size_t size = 0; size < whole.size; size++) {
         tare_slice part = tare_slice_first(whole, size);
         assert_int_equal(tare_iso_next(&part, &tpdu), TARE_AGAIN);
-        assert_int_equal(tare_iso_whole_data(part), 0);
         assert_int_equal(part.size, size);
     }
     assert_ok(tare_iso_next(&input, &tpdu));
     assert_int_equal(input.size, 0);
-    assert_int_equal(tare_iso_whole_data(whole), tpdu.last ? whole.size : 0);
     uint8_t bytes[64];
     tare_writer writer = tare_writer_of(bytes, sizeof bytes);
     tare_iso_write(&writer, &tpdu);
@@ -49,7 +47,6 @@ TEST(bad_packets_are_refused) {
         tare_slice input = test_hex(bad[i]);
         tare_iso_tpdu tpdu;
         assert_int_equal(tare_iso_next(&input, &tpdu), TARE_ERROR_PROTOCOL);
-        assert_int_equal(tare_iso_whole_data(input), 0);
     }
     uint8_t bytes[32];
     tare_writer writer = tare_writer_of(bytes, sizeof bytes);

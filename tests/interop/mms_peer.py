@@ -3,11 +3,9 @@
 import datetime
 import re
 import struct
-import subprocess
 
 from dissection import Recorded
-from serving import clean_environment, serve
-from support import BUILD
+from serving import serve
 
 BER, ACSE, MMS = (bytes.fromhex(each) for each in ("5101", "52010001", "28ca220201"))
 
@@ -98,11 +96,6 @@ class Master(Recorded):
 def gateway(folder, points, *flags):
     (folder / "points.csv").write_text(points)
     return serve("--mms.port", 0, "--points.file", folder / "points.csv", *flags)
-
-
-def tare(*words):
-    return subprocess.run([BUILD / "tare", *map(str, words)], capture_output=True, text=True,
-                          env=clean_environment(), timeout=60)
 
 
 def iso_time(shown):

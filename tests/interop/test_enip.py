@@ -14,7 +14,7 @@ import pytest
 from decoded import captures, compare, decode, values_at
 from dissection import Recorded, captured_requests, in_udp, well_formed
 from namespace import NEAR, in_namespace, raw_socket
-from serving import clean_environment, free_port, listening, serve
+from serving import clean_environment, free_port, listening, serve, tare_says
 from support import BUILD, conda_program, need
 from unpacked import node_modules
 
@@ -39,10 +39,8 @@ def adapter(folder, *flags, points=POINTS, port=0):
     return serve("--enip.port", port, "--points.file", folder / "points.csv", *flags)
 
 
-def tare(*words):
-    done = subprocess.run([BUILD / "tare", *map(str, words)], capture_output=True, text=True,
-                          env=clean_environment(), timeout=60)
-    return done.stdout.splitlines() if done.returncode == 0 else (done.returncode, done.stderr)
+def lines_of(*words):
+    return tare_says(*words).splitlines()
 
 
 @contextlib.contextmanager
@@ -107,13 +105,13 @@ def test_the_client_uses_cpppo(tmp_path, cpppo):
                     "a@0x300/7/1=REAL[2]", "b@0x300/7/300=SINT[3]"], PORT), \
             tapped(tmp_path, f"tcp.dstport == {PORT}") as requests:
         url = "enip://127.0.0.1/0x300/7/"
-        assert "name: 1756-L61/B LOGIX5561" in tare("read", "enip://127.0.0.1/identity")
-        assert tare("read", "enip://127.0.0.1/1/1/7?type=text") == ["1756-L61/B LOGIX5561"]
-        assert tare("write", url + "1?type=real", 21.5, -0.25) == []
-        assert tare("read", url + "1?type=f32&slot=0") == ["21.5", "-0.25"]
-        assert tare("write", url + "300?type=i8&slot=0", -128, 2, 127) == []
-        assert tare("read", url + "300") == ["80027f"]
-        assert tare("read", url + "9")[0] == 1
+        assert "name: 1756-L61/B LOGIX5561" in lines_of("read", "enip://127.0.0.1/identity")
+        assert lines_of("read", "enip://127.0.0.1/1/1/7?type=text") == ["1756-L61/B LOGIX5561"]
+        assert lines_of("write", url + "1?type=real", 21.5, -0.25) == []
+        assert lines_of("read", url + "1?type=f32&slot=0") == ["21.5", "-0.25"]
+        assert lines_of("write", url + "300?type=i8&slot=0", -128, 2, 127) == []
+        assert lines_of("read", url + "300") == ["80027f"]
+        tare_says("read", url + "9", status=1)
     assert sum(each["cip.cm.msg_req_size"] != [] for each in requests) == 2
     assert sum(each["enip.command"] == ["0x0066"] for each in requests) >= 6
 
@@ -186,17 +184,24 @@ def test_the_client_reads_the_captured_servers_replies():
     assert len(replies) > 5
     with scripted(*map(replying, replies)) as url:
         for reply in replies:
-            assert tare("write", f"{url}/2/1?service={reply[0] & 127}", "00") == [reply[4:].hex()]
+            assert lines_of("write", f"{url}/2/1?service={reply[0] & 127}", "00") == [
+                reply[4:].hex()]
     (listing,) = captured_requests(EXAMPLE, "enip.lir.name")
     with scripted(replying(b"\x81\0\0\0" + listing[48:])) as url:
-        assert tare("read", url + "/identity") == [
+        assert lines_of("read", url + "/identity") == [
             "vendor: 1", "device_type: 12", "product_code: 58", "revision: 4.3", "status: 0x0030",
             "serial: 0x00524d8e", "name: 1756-ENBT/A"]
 
 
+def test_a_write_without_an_answer_may_have_happened():
+    with scripted(lambda request: b"no frame of EtherNet/IP" * 9) as url:
+        assert "may have been written" in tare_says("write", url + "/4/150/3", "00", status=1)
+    assert "written" not in tare_says("write", "enip://127.0.0.1:1/4/150/3", "00", status=1)
+
+
 def test_the_client_escapes_what_is_not_text():
-    with scripted(replying(b"\x8e\0\0\0\5\x1b\x9b\xc3\xbca")) as url:
-        assert tare("read", url + "/1/1/7?type=text") == ["\\x1b\\x9büa"]
+    with scripted(replying(b"\x8e\0\0\0\7\x1b\x9b\xc3\xbc\xc2\x9ba")) as url:
+        assert lines_of("read", url + "/1/1/7?type=text") == ["\\x1b\\x9bü\\xc2\\x9ba"]
 
 
 @pytest.mark.parametrize("answer, cause", [
@@ -211,9 +216,8 @@ def test_the_client_escapes_what_is_not_text():
     (lambda request: b"\x6f", "timed out")])
 def test_the_client_names_a_bad_reply(answer, cause):
     with scripted(answer) as url:
-        status, message = tare("read", f"{url}/1/1/1?type=u16&timeout_ms="
-                                       f"{1000 if cause == 'timed out' else 20000}")
-    assert status == 1 and cause in message
+        assert cause in tare_says("read", f"{url}/1/1/1?type=u16&timeout_ms="
+                                          f"{1000 if cause == 'timed out' else 20000}", status=1)
 
 
 def test_the_column_places_points(tmp_path):
@@ -221,19 +225,21 @@ def test_the_column_places_points(tmp_path):
               "c,bool,rw,0,7:0.1\nd,f64,r,-2.5,300:0\ne,u16,r,,\n")
     with adapter(tmp_path, points=points) as server:
         url = server.urls["enip"] + "/4/"
-        assert tare("read", url + "7/3") == ["800001000000"]
-        assert tare("write", url + "7/3?type=u8,u8,u32", 2, 9, 4000000000) == []
-        assert tare("read", url + "7/3?type=u8,bool,i32") == ["2", "0", "-294967296"]
-        assert tare("read", url + "8/3?type=u16&offset=2&count=1") == ["61035"]
-        assert tare("read", url + "300/3?type=f64") == ["-2.5"]
-        assert "0x0e, attribute not settable" in tare("write", url + "300/3?type=f64", 1)[1]
-    assert "  7:0.7  b" in tare("check", "--enip.port", 0, "--points.file", tmp_path / "points.csv")
+        assert lines_of("read", url + "7/3") == ["800001000000"]
+        assert lines_of("write", url + "7/3?type=u8,u8,u32", 2, 9, 4000000000) == []
+        assert lines_of("read", url + "7/3?type=u8,bool,i32") == ["2", "0", "-294967296"]
+        assert lines_of("read", url + "8/3?type=u16&offset=2&count=1") == ["61035"]
+        assert lines_of("read", url + "300/3?type=f64") == ["-2.5"]
+        assert "0x0e, attribute not settable" in tare_says(
+            "write", url + "300/3?type=f64", 1, status=1)
+    assert "  7:0.7  b" in lines_of(
+        "check", "--enip.port", 0, "--points.file", tmp_path / "points.csv")
 
 
 def test_many_points_spill_into_the_next_assembly(tmp_path):
     with adapter(tmp_path, points="name,type,value\n" + "".join(
             f"p{i},i32,{i}\n" for i in range(130))) as server:
-        assert [value for assembly in (100, 101) for value in tare(
+        assert [value for assembly in (100, 101) for value in lines_of(
             "read", f"{server.urls['enip']}/4/{assembly}/3?type=i32")] == list(map(str, range(130)))
 
 
@@ -244,8 +250,8 @@ def test_many_points_spill_into_the_next_assembly(tmp_path):
     ("u16,enip://127.0.0.1/4/1/3,", "cannot be polled")])
 def test_a_bad_cell_is_named(tmp_path, row, fault):
     (tmp_path / "points.csv").write_text(f"name,type,source,enip\na,u32,,1:0\nb,{row}\n")
-    status, message = tare("check", "--enip.port", 0, "--points.file", tmp_path / "points.csv")
-    assert status == 2 and fault in message
+    assert fault in tare_says("check", "--enip.port", 0, "--points.file", tmp_path / "points.csv",
+                              status=2)
 
 
 @pytest.mark.parametrize("words, fault", [
@@ -256,8 +262,7 @@ def test_a_bad_cell_is_named(tmp_path, row, fault):
     (["write", "/4/1/3?type=i8", "-129"], "type i8"), (["write", "/4/1/3", "00" * 497], "too much"),
     (["write", "/4/1/3?type=u8,u8", "1"], "calls for 2 values")])
 def test_a_bad_command_is_refused_before_it_is_sent(words, fault):
-    status, message = tare(words[0], "enip://127.0.0.1:1" + words[1], *words[2:])
-    assert status == 2 and fault in message
+    assert fault in tare_says(words[0], "enip://127.0.0.1:1" + words[1], *words[2:], status=2)
 
 
 def test_datagrams_get_the_lists_and_only_from_those_allowed(tmp_path):
@@ -275,7 +280,7 @@ def test_datagrams_get_the_lists_and_only_from_those_allowed(tmp_path):
         stranger.setblocking(False)
         with pytest.raises(BlockingIOError):
             stranger.recv(999)
-        assert tare("read", server.urls["enip"] + "/identity")[0] == 1
+        tare_says("read", server.urls["enip"] + "/identity", status=1)
     assert identity["enip.sinaddr"] + identity["enip.sinport"] == list(map(str, address))
     assert services["enip.lsr.servicename"] == ["Communications"]
     assert interfaces["enip.cpf.itemcount"] == ["0"]
@@ -284,9 +289,9 @@ def test_datagrams_get_the_lists_and_only_from_those_allowed(tmp_path):
 def test_the_example_weighs():
     url = f"enip://127.0.0.1:{(port := free_port())}/4/"
     with listening([BUILD / "examples/enip_scale", port], port):
-        assert tare("write", url + "150/3?type=f32", 12.5) == []
-        assert "invalid attribute value" in tare("write", url + "150/3?type=f32", 51)[1]
-        assert tare("read", url + "100/3?type=f32") == ["67.5"]
+        assert lines_of("write", url + "150/3?type=f32", 12.5) == []
+        assert "invalid attribute value" in tare_says("write", url + "150/3?type=f32", 51, status=1)
+        assert lines_of("read", url + "100/3?type=f32") == ["67.5"]
 
 
 def of_messages(key, replies=None):
@@ -301,7 +306,7 @@ def in_requests(name):
 
 @pytest.mark.parametrize("path", captures("captures-enip"))
 def test_the_captures_decode_as_in_tshark(path):
-    services = of_messages("service")
+    services = of_messages("service_id")
     lines, counts = compare(path, "enip", "enip", {
         "command": "enip.command", "session": "enip.session", "status": "enip.status",
         "context": contexts,
@@ -327,4 +332,5 @@ def test_a_routed_request_and_cut_ones_decode(tmp_path):
     first, *others = decode(tmp_path / "talk.pcap")
     inner = first["cip"]["embedded"]
     assert (first["cip"]["route"], inner["instance"], inner["data"]) == ("0103", 150, "07")
+    assert (first["service"], inner["service"]) == ("send_rr_data", "set_attribute_single")
     assert ["error" in line for line in others] == [True, True]

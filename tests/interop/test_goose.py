@@ -11,9 +11,9 @@ from scapy.utils import RawPcapReader
 
 from decoded import captures, compare
 from dissection import well_formed
-from mms_peer import Master, data_fields, gateway, iso_time, number, operate, tare, tlv
+from mms_peer import Master, data_fields, gateway, iso_time, number, operate, tlv
 from namespace import FAR, FAR_MAC, NEAR, NEAR_MAC, in_namespace, raw_socket
-from serving import listening
+from serving import listening, run_tare
 from support import BUILD, eventually, need
 
 TYPE = 0x88b8
@@ -102,7 +102,7 @@ def message(state, sequence, amps, lifetime=600000, revision=2, source=FAR_MAC, 
 
 def shown(server, path):
     """The value, and the first two bits of the quality: 00 is good and 01 invalid."""
-    seen = json.loads(tare("read", f"{server.urls['mms']}/TareLD0/GGIO1.{path}").stdout)
+    seen = json.loads(run_tare("read", f"{server.urls['mms']}/TareLD0/GGIO1.{path}").stdout)
     return seen["mag"]["f"] if "mag" in seen else seen["stVal"], seen["q"][:2]
 
 
@@ -139,7 +139,7 @@ def test_the_subscriber_follows_a_captured_relay_through_its_restart(tmp_path, p
             link.send(frame)
         eventually(lambda: shown(server, "ST.Ind3"), (False, "00"))
         changed = server.urls["mms"] + "/TareLD0/GGIO1.ST.Ind3.t"
-        eventually(lambda: tare("read", changed).stdout[:19], "2000-01-02T02:47:29")
+        eventually(lambda: run_tare("read", changed).stdout[:19], "2000-01-02T02:47:29")
 
 
 @in_namespace
@@ -159,5 +159,5 @@ def test_the_example_publishes_its_breaker(tmp_path):
 def test_a_wrong_cell_is_named(tmp_path, column, cells, complaint):
     (tmp_path / "points.csv").write_text(f"name,type,{column}\n" + "".join(
         f"p{index},u16,{cell}\n" for index, cell in enumerate(cells)))
-    done = tare("check", "--goose.interface", NEAR, "--points.file", tmp_path / "points.csv")
+    done = run_tare("check", "--goose.interface", NEAR, "--points.file", tmp_path / "points.csv")
     assert done.returncode == 2 and complaint in done.stderr

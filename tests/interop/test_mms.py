@@ -10,8 +10,8 @@ import pytest
 from decoded import captures, compare, values_at
 from dissection import Recorded, captured_requests, well_formed
 from mms_peer import (Master, data_fields, gateway, leaves, name, number, operate, packet, read,
-                      receive, tare, tlv, transfer, write)
-from serving import free_port, listening, serve
+                      receive, tlv, transfer, write)
+from serving import free_port, listening, run_tare, serve
 from support import BUILD
 
 POINTS = """name,type,access,value,maximum,mms
@@ -56,7 +56,7 @@ def of_names(key):
 
 FIELDS = {
     "invoke": either("mms.invokeID", "mms.originalInvokeID"),
-    "service": either("mms.confirmedServiceRequest", "mms.confirmedServiceResponse"),
+    "service_id": either("mms.confirmedServiceRequest", "mms.confirmedServiceResponse"),
     "pdu_size": either("mms.localDetailCalling", "mms.localDetailCalled"),
     "calling_requests": either("mms.proposedMaxServOutstandingCalling",
                                "mms.negociatedMaxServOutstandingCalling"),
@@ -95,8 +95,8 @@ def test_the_captured_masters_are_answered(tmp_path):
         for request in first + [each for file in others for each in file if each[7:9] == b"\1\0"]:
             master.exchange(request)
         # The captured control has a time to operate at, which ours does not.
-        drive = tare("read", server.urls["mms"] + "/WAGO61850ServerLogicalDevice/GGIO12.SPCSO.stVal"
-                     "?fc=ST")
+        drive = run_tare("read", server.urls["mms"] +
+                         "/WAGO61850ServerLogicalDevice/GGIO12.SPCSO.stVal?fc=ST")
     (initiated, identity, status, extended, devices, sets, measured, control, label, members,
      written, define, delete, concluded) = master.answers(tmp_path)
     assert initiated["localDetailCalled"] == ["65000"] and identity["vendorName"] == ["Tare"]
@@ -159,7 +159,7 @@ def test_every_type_and_refusal_reads_right(tmp_path):
     assert absent["access"] == ["2"] and files["confirmed_requestPDU"] == ["1"]
     assert large["service"] == ["3"] and cancel["cancel"] == ["1"]
     lines, _ = compare(tmp_path / "talk.pcap", "mms", "ses", {
-        key: FIELDS[key] for key in ("service", "type.name", "pdu_size")})
+        key: FIELDS[key] for key in ("service_id", "type.name", "pdu_size")})
     assert values_at(lines, "reason") == ["object-non-existent", "unrecognized-service", "pdu-size"]
 
 
@@ -176,7 +176,7 @@ def test_a_wrong_application_is_refused_and_a_wrong_context_aborted(tmp_path, as
 
 def test_only_the_allow_list_is_served(tmp_path):
     with gateway(tmp_path, POINTS, "--mms.allow", "127.0.0.2") as server:
-        assert tare("read", server.urls["mms"]).returncode == 1
+        assert run_tare("read", server.urls["mms"]).returncode == 1
         port = int(server.urls["mms"].rsplit(":", 1)[1])
         with socket.create_connection(("127.0.0.1", port), 20, ("127.0.0.2", 0)) as allowed:
             allowed.sendall(packet(b"", b"\6\xe0\0\0\0\7\0"))
@@ -186,7 +186,7 @@ def test_only_the_allow_list_is_served(tmp_path):
 def test_tare_read_browses_and_reads(tmp_path):
     with gateway(tmp_path, POINTS, "--mms.pdu_size", 400) as server:
         def got(path):
-            done = tare("read", server.urls["mms"] + path)
+            done = run_tare("read", server.urls["mms"] + path)
             assert done.returncode == 0, done.stderr
             return done.stdout.splitlines()
 
@@ -202,9 +202,9 @@ def test_tare_read_browses_and_reads(tmp_path):
         for path, status, cause in [
                 ("/Meter/None", 1, "object-non-existent"), ("/None", 1, "object-non-existent"),
                 ("/Meter/" + "x" * 65, 2, "more than 64"), ("/Meter/A?fc=STX", 2, "two letters")]:
-            done = tare("read", server.urls["mms"] + path)
+            done = run_tare("read", server.urls["mms"] + path)
             assert done.returncode == status and cause in done.stderr
-        assert "only reads" in tare("write", server.urls["mms"] + "/Meter/A", 1).stderr
+        assert "only reads" in run_tare("write", server.urls["mms"] + "/Meter/A", 1).stderr
 
 
 def test_the_client_reads_what_captured_servers_answered(tmp_path):
@@ -220,7 +220,7 @@ def test_the_client_reads_what_captured_servers_answered(tmp_path):
                 concurrent.futures.ThreadPoolExecutor(1) as worker:
             listener.settimeout(20)
             port = listener.getsockname()[1]
-            done = worker.submit(tare, "read", f"mms://127.0.0.1:{port}{path}")
+            done = worker.submit(run_tare, "read", f"mms://127.0.0.1:{port}{path}")
             record = Recorded.__new__(Recorded)
             record.port, record.packets, record.counts = 102, [], [1, 1]
             with listener.accept()[0] as peer, peer.makefile("rb") as incoming:
@@ -241,7 +241,7 @@ def test_the_client_reads_what_captured_servers_answered(tmp_path):
 
 def test_without_a_column_every_point_is_served():
     with serve("--mms.port", 0) as server:
-        names = tare("read", server.urls["mms"] + "/TareLD0").stdout.split()
+        names = run_tare("read", server.urls["mms"] + "/TareLD0").stdout.split()
     assert "GGIO1$MX$AnIn1$mag$f" in names and "LLN0$ST$Beh$stVal" in names
 
 
@@ -252,7 +252,7 @@ def test_without_a_column_every_point_is_served():
 def test_a_wrong_cell_is_named(tmp_path, cells, complaint):
     (tmp_path / "points.csv").write_text("name,type,mms\n" + "".join(
         f"p{index},u16,{cell}\n" for index, cell in enumerate(cells)))
-    done = tare("check", "--mms.port=0", "--points.file", tmp_path / "points.csv")
+    done = run_tare("check", "--mms.port=0", "--points.file", tmp_path / "points.csv")
     assert done.returncode == 2 and complaint in done.stderr
 
 

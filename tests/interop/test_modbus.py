@@ -183,6 +183,8 @@ def test_read_and_write_use_pymodbus(device):
     assert "".join(read("1/coil/0?count=11")) == "10010010010"
     assert "exception 2, illegal data address" in failure("read", device("1/holding/400"))
     assert "unit 9: timed out" in failure("read", device("9/holding/0?timeout_ms=100"))
+    assert "may have been written" in failure("write", device("9/holding/0?timeout_ms=100"), 1)
+    assert "written" not in failure("write", "modbus://127.0.0.1:1/1/holding/0", 1)
 
 
 def test_the_gateway_polls_pymodbus_and_forwards_writes(device, tmp_path):

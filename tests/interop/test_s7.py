@@ -11,25 +11,17 @@ import threading
 import pytest
 
 from dissection import well_formed
-from serving import clean_environment, curl, free_port, serve
+from serving import curl, free_port, run_tare, serve, tare_says
 from snap7_peer import Controller
 from support import BUILD, eventually
 
 
-def tare(*words):
-    done = subprocess.run([BUILD / "tare", *map(str, words)], capture_output=True, text=True,
-                          timeout=60, env=clean_environment())
-    assert done.stderr.count("\n") == (done.returncode != 0), done.stderr
-    return done
-
-
 def read(url):
-    assert (done := tare("read", url)).returncode == 0, done.stderr
-    return done.stdout.splitlines()
+    return tare_says("read", url).splitlines()
 
 
 def write(url, *values):
-    assert (done := tare("write", url, *values)).returncode == 0, done.stderr
+    tare_says("write", url, *values)
 
 
 @pytest.fixture
@@ -73,7 +65,7 @@ def test_strings_keep_their_maximum(plc):
     assert read(f"{url}&count=2") == ["hi", "a\\x0ab"]
     write(url, "a,b", "")
     assert plc.memory["DB1"][:16] == b"\5\3a,b..." b"\5\0a\nb..."
-    assert "no STRING" in tare("read", f"{plc.url}/DB1.DBB1?type=text&length=5").stderr
+    assert "no STRING" in run_tare("read", f"{plc.url}/DB1.DBB1?type=text&length=5").stderr
 
 
 @pytest.mark.parametrize("plc, size, reads, writes", [
@@ -114,9 +106,8 @@ def test_refusals_name_their_cause(plc):
     for words, cause in [(["read", "DB2.DBW0"], "0x0a, the block or area does not exist\n"),
                          (["read", "DB300.DBW15"], "0x05, the address is out of range"),
                          (["write", "DB300.DBX15.7", 1, 1], "may have been written")]:
-        done = tare(words[0], f"{plc.url}/{words[1]}", *words[2:])
-        assert (done.returncode, done.stdout) == (1, "") and cause in done.stderr
-    assert "refused" in tare("read", f"s7://127.0.0.1:{free_port()}/MB0").stderr
+        assert cause in tare_says(words[0], f"{plc.url}/{words[1]}", *words[2:], status=1)
+    assert "refused" in run_tare("read", f"s7://127.0.0.1:{free_port()}/MB0").stderr
 
 
 @pytest.mark.parametrize("answer, cause", [
@@ -132,9 +123,24 @@ def test_a_peer_that_is_no_controller(answer, cause):
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=respond, daemon=True).start()
-        done = tare("read", f"s7://127.0.0.1:{listener.getsockname()[1]}/MB0?timeout_ms="
-                    f"{50 if answer is None else 30000}")
+        done = run_tare("read", f"s7://127.0.0.1:{listener.getsockname()[1]}/MB0?timeout_ms="
+                        f"{50 if answer is None else 30000}")
     assert done.returncode == 1 and cause in done.stderr
+
+
+def test_a_write_without_an_answer_may_have_happened():
+    def respond():
+        with listener.accept()[0] as peer:
+            for answer in ("0300000b06d00001000100",
+                           "0300001b02f080320300000001000800000000f0000001000100f0", ""):
+                peer.recv(99)
+                peer.sendall(bytes.fromhex(answer))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=respond, daemon=True).start()
+        url = f"s7://127.0.0.1:{listener.getsockname()[1]}/MB0?timeout_ms=30000"
+        assert "may have been written" in tare_says("write", url, 1, status=1)
+    assert "written" not in tare_says("write", url, 1, status=1)
 
 
 def test_wrong_usage_sends_nothing(plc):
@@ -146,7 +152,7 @@ def test_wrong_usage_sends_nothing(plc):
             ("MB0", 256, "in one byte"), ("MW0", 1, 1.5, "does not fit"),
             ("MD0?type=f32", "1,5", "decimal point"), ("MW0?count=2", 1, "there are 1 values"),
             ("MB0?type=text&length=2", "abc", "more bytes than length=2")]:
-        done = tare("write" if values else "read", f"{plc.url}/{address}", *values)
+        done = run_tare("write" if values else "read", f"{plc.url}/{address}", *values)
         assert done.returncode == 2 and cause in done.stderr, address
     assert plc.packets == []
 
@@ -197,5 +203,5 @@ def test_polled_points(plc, tmp_path):
 def test_a_source_that_cannot_be_polled_is_named(tmp_path):
     for row, cause in [("a,f32,r,s7://127.0.0.1/DB1.DBW0", "such as type=i16"),
                        ("a,u16,r,s7://127.0.0.1/MW0?count=2", "must name one value")]:
-        done = tare("check", "--points.file", points_file(tmp_path, [row]))
+        done = run_tare("check", "--points.file", points_file(tmp_path, [row]))
         assert done.returncode == 2 and cause in done.stderr and "source" in done.stderr

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from namespace import FAR, NEAR, in_namespace
-from serving import clean_environment, curl, serve
+from serving import clean_environment, curl, run_tare, serve
 from support import BUILD, SOAK, eventually, need
 from wireguard_peer import Keys, forged_initiation, wg, wireguard_go
 
@@ -161,9 +161,8 @@ def test_the_example_answers_a_ping(tmp_path):
 
 
 def said(folder, command):
-    done = subprocess.run([BUILD / "tare", command, "--wireguard.config", folder / "plant.conf",
-                           "--server.state", folder / "state", "--http.port", "0"],
-                          env=clean_environment(), capture_output=True, text=True, timeout=30)
+    done = run_tare(command, "--wireguard.config", folder / "plant.conf",
+                    "--server.state", folder / "state", "--http.port", 0)
     return done.returncode, done.stderr
 
 

@@ -15,6 +15,7 @@ struct tare_enip_client {
     tare_slice host, route, unsent;
     tare_stream *stream;
     tare_enip_call *sent; /* NULL also if it has been cancelled. */
+    tare_enip_client_counters counters;
     uint32_t timeout_ms, session, context;
     uint16_t port, received;
     uint16_t awaited; /* The command whose reply is due, or zero. */
@@ -83,6 +84,7 @@ static void begin_call(tare_enip_client *self, tare_enip_call *call) {
     self->route.size ? write_routed(self, message, &body) : tare_write_bytes(&body, message);
     tare_enip_write_items(&head, &(tare_enip_items){.message = tare_written(&body)});
     self->sent = call;
+    self->counters.requests++;
     begin(self, TARE_ENIP_SEND_RR_DATA, ENIP_HEADER + head.size + body.size);
 }
 
@@ -163,6 +165,8 @@ static tare_status step(tare_enip_client *self) {
 static void hang_up(tare_enip_client *self, tare_status cause) {
     cause == TARE_END ? tare_stream_close(self->stream) : tare_stream_abort(self->stream);
     cause = cause == TARE_END ? TARE_ERROR_RESET : cause;
+    self->counters.timeouts += cause == TARE_ERROR_TIMEOUT;
+    self->counters.malformed += cause == TARE_ERROR_PROTOCOL;
     if (self->sent) {
         finish(self, self->sent, cause);
     } else if (!self->registered) {
@@ -267,7 +271,7 @@ tare_status tare_enip_send(tare_enip_client *client, tare_enip_call *call,
     tare_write_bytes(&data, request->data);
     call->reply = (tare_cip_reply){0};
     if (data.status != TARE_OK) {
-        return call->result = data.status;
+        return call->result = data.status == TARE_ERROR_SPACE ? TARE_ERROR_LIMIT : data.status;
     }
     memcpy(call->message, bytes, head.size);
     call->client = client;
@@ -282,6 +286,10 @@ tare_status tare_enip_send(tare_enip_client *client, tare_enip_call *call,
 tare_status tare_enip_result(const tare_enip_call *call, tare_cip_reply *reply) {
     *reply = call->reply;
     return call->result;
+}
+
+const tare_enip_client_counters *tare_enip_client_count(const tare_enip_client *client) {
+    return &client->counters;
 }
 
 void tare_enip_cancel(tare_enip_call *call) {

@@ -193,7 +193,7 @@ tare_status tare_goose_publisher_start(tare_loop *loop, const tare_goose_publish
     if (!memcmp(full.destination, unset, sizeof unset)) {
         memcpy(full.destination, usual, sizeof usual);
     }
-    if (!is_valid(&full)) {
+    if (link->type != TARE_GOOSE_ETHERTYPE || !is_valid(&full)) {
         return TARE_ERROR_ARGUMENT;
     }
     if (tare_goose_payload_size(&full, tare_points_definition(full.points, 0)) >

@@ -252,7 +252,7 @@ static bool is_valid(const tare_goose_subscriber_config *config) {
 tare_status tare_goose_subscriber_start(tare_loop *loop, const tare_goose_subscriber_config *config,
                                         tare_ethernet *link, tare_memory *memory,
                                         tare_goose_subscriber **subscriber) {
-    if (!is_valid(config)) {
+    if (link->type != TARE_GOOSE_ETHERTYPE || !is_valid(config)) {
         return TARE_ERROR_ARGUMENT;
     }
     tare_goose_subscriber *self = tare_memory_take(memory, tare_goose_subscriber_size(config));
