@@ -1,5 +1,6 @@
 #include "mtconnect_document.h"
 
+#include "../../core/compiler.h"
 #include <string.h>
 #include <tare/date.h>
 #include <tare/number.h>
