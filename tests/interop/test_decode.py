@@ -191,7 +191,7 @@ def test_the_longest_text_of_a_message_is_whole(run):
     data = b"\1\0\1\0" + wrapped(0x61, wrapped(0x30, b"\2\1\3" + wrapped(
         0xa0, wrapped(0xa1, b"\2\1\7" + data))))
     pieces = [data[at:at + 50000] for at in range(0, len(data), 50000)]
-    (line,), _ = run(pcap(stream(102, [
+    (line,), *_ = run(pcap(stream(102, [
         struct.pack(">HHBBB", 0x300, 7 + len(each), 2, 0xf0, 0x80 * (each is pieces[-1])) + each
         for each in pieces])))
     assert (line["service"], line["values"]) == ("read", [{"bits": "1" * 8_000_000}])
