@@ -189,6 +189,9 @@ static bool walk_values(const target *self, tare_slice bytes, bool prints) {
     for (uint32_t i = 0;
          self->count ? i < self->count : data.rest.size || i % self->type_count || !i; i++) {
         int type = self->types[i % self->type_count];
+        if (type == HEX && self->count > 1 && !data.rest.size) {
+            return false; /* One value in hex is all that is left. */
+        }
         tare_value value = read_value(type, &data);
         if (prints) {
             type == HEX ? print_hex(value.as.text) : field_print_value(value);

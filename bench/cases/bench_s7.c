@@ -1,7 +1,7 @@
 /* The headers of an S7 reply: TPKT, COTP and its own. */
 #include "bench.h"
 
-#include "../../src/industrial/s7/s7_wire.h"
+#include <tare/s7.h>
 
 typedef struct context {
     tare_status status;

@@ -30,6 +30,11 @@ typedef struct tare_s7_message {
 /** Reads what COTP carries. `message` has views of `pdu`. Fails with `TARE_ERROR_PROTOCOL`. */
 TARE_MUST_USE tare_status tare_s7_parse(tare_slice pdu, tare_s7_message *message);
 
+/** The short way for the usual packet: takes one TPKT packet off `*input`, if it is all there and
+ * holds a whole and sound message. Otherwise it takes nothing and gives `TARE_ERROR_UNSUPPORTED`:
+ * ask `tare_iso_next` and `tare_s7_parse`. `message` has views of the input. */
+TARE_MUST_USE tare_status tare_s7_next(tare_slice *input, tare_s7_message *message);
+
 /** An address as it is sent. */
 typedef struct tare_s7_pointer {
     uint8_t area, element_type;

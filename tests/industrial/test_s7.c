@@ -1,7 +1,6 @@
 /* The S7 codec, and the client and the poller against a simulated controller that can misbehave. */
 #include "testing.h"
 
-#include "industrial/s7/s7_wire.h"
 #include "sim_client.h"
 #include <tare/iso_transport.h>
 #include <tare/s7_client.h>

@@ -226,6 +226,7 @@ def test_the_column_places_points(tmp_path):
     with adapter(tmp_path, points=points) as server:
         url = server.urls["enip"] + "/4/"
         assert lines_of("read", url + "7/3") == ["800001000000"]
+        assert "do not fit" in tare_says("read", url + "7/3?count=3", status=1)
         assert lines_of("write", url + "7/3?type=u8,u8,u32", 2, 9, 4000000000) == []
         assert lines_of("read", url + "7/3?type=u8,bool,i32") == ["2", "0", "-294967296"]
         assert lines_of("read", url + "8/3?type=u16&offset=2&count=1") == ["61035"]

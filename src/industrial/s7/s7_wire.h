@@ -13,11 +13,6 @@ enum { S7_DATA_BIT = 3, S7_DATA_BYTES = 4, S7_DATA_INTEGER = 5 };
 #define S7_MOST_ITEMS 20
 #define S7_LEAST_PDU 64
 
-/* The short way for the usual packet: takes one TPKT packet off `*input`, if it is all there and
- * holds a whole and sound message. Otherwise it takes nothing and gives `TARE_ERROR_UNSUPPORTED`:
- * ask `tare_iso_next` and `tare_s7_parse`. */
-TARE_MUST_USE tare_status tare_s7_next(tare_slice *input, tare_s7_message *message);
-
 bool tare_s7_range_is_valid(const tare_s7_range *range);
 
 void tare_s7_write_setup(tare_writer *pdu, uint16_t reference, uint16_t pdu_size);
