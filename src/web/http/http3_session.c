@@ -346,14 +346,23 @@ void tare_http3_stop(tare_http3 *http3) {
     tare_task_cancel(&http3->task);
 }
 
+/* Describing a socket takes system calls, so it is done once for a connection. */
+static bool is_secure(tare_stream *body) {
+    tare_http_connection *connection = TARE_CONTAINER(body->owner, tare_http_connection, task);
+    if (!connection->described) {
+        tare_stream_info info = {0};
+        tare_stream_describe(body, &info);
+        connection->described = true;
+        connection->secure = info.secure;
+    }
+    return connection->secure;
+}
+
 /* RFC 7838 section 3. A reply that has no room for it goes without. */
 tare_status tare_http3_advertise(const tare_http_event *event, void *user) {
     const tare_http3 *service = *(tare_http3 **)user;
-    tare_stream_info info = {0};
-    if (service && event->type == TARE_HTTP_REQUEST && event->request->version < 30) {
-        tare_stream_describe(event->body, &info);
-    }
-    if (!service || !info.secure) {
+    if (!service || event->type != TARE_HTTP_REQUEST || event->request->version >= 30 ||
+        !is_secure(event->body)) {
         return TARE_OK;
     }
     uint8_t bytes[16];

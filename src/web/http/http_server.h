@@ -91,7 +91,8 @@ typedef struct tare_http_connection {
     tare_stream *stream; /* NULL while free. */
     tare_lease exchange;
     bool has_input, had_blank, started, has_version, bad_preface;
-    uint8_t kept; /* Exchanges in a row that it kept while others waited. */
+    bool described, secure; /* The second is known once the first is set. */
+    uint8_t kept;           /* Exchanges in a row that it kept while others waited. */
 } tare_http_connection;
 
 typedef struct tare_http_listener {
