@@ -15,15 +15,27 @@ FILES = {"hello": b"Hello, world\n", "large": bytes(1 << 20)}
 LOADS = [("13 bytes, handler", "hello", "hello", 100_000),
          ("13 bytes, file", "files/hello", "hello", 50_000),
          ("1 MiB, file", "files/large", "large", 256)]
+CONNECTIONS = 50
+
+
+def h2load(url: str, requests: int, *options: str) -> str:
+    report = output(pinned(["h2load", *options, "-n", requests,
+                            "--tls13-ciphers=TLS_AES_128_GCM_SHA256", url], 1))
+    if f"status codes: {requests} 2xx" not in report or " 0 failed" not in report:
+        raise RuntimeError(report)
+    return report
+
+
+def connect(url: str) -> float:
+    """The microseconds from the client's first call to the first byte of its first reply."""
+    number, unit = re.findall(r"time to 1st byte: +([\d.]+)(\w+)", h2load(url, 1))[0]
+    return float(number) * {"us": 1, "ms": 1e3, "s": 1e6}[unit]
 
 
 def load(pid: int, url: str, requests: int) -> tuple[float, float]:
     """Requests a second, and the server's microseconds for each."""
     before = cpu_seconds(pid)
-    report = output(pinned(["h2load", "-c4", "-m16", "-n", requests,
-                            "--tls13-ciphers=TLS_AES_128_GCM_SHA256", url], 1))
-    if f"status codes: {requests} 2xx" not in report or " 0 failed" not in report:
-        raise RuntimeError(report)
+    report = h2load(url, requests, "-c4", "-m16")
     return (float(re.findall(r"(\S+) req/s", report)[0]),
             (cpu_seconds(pid) - before) * 1e6 / requests)
 
@@ -46,6 +58,10 @@ def compare(build: Path, folder: Path, scheme: str) -> None:
                 ours, theirs = (statistics.median(each[side][index] for each in rounds)
                                 for side in (0, 1))
                 row(f"{scheme}, {name}, {unit}", ours, theirs, "nghttpd", index == 0)
+        waits = [[connect(f"{scheme}://127.0.0.1:{port}/hello") for port in ports]
+                 for _ in range(CONNECTIONS)]
+        ours, theirs = map(statistics.median, zip(*waits))
+        row(f"{scheme}, connect to first byte, us", ours, theirs, "nghttpd")
 
 
 def main(build: Path) -> None:

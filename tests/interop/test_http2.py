@@ -24,7 +24,7 @@ SCHEMES = pytest.mark.parametrize("scheme", ["http", "https"])
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    for name, size in ("large", None), ("medium", 30_000), ("small", 200):
+    for name, size in ("large", None), ("medium", 30_000), ("small", 200), ("page.html", 9):
         (folder / name).write_bytes(CONTENT[:size])
     return folder
 
@@ -207,6 +207,29 @@ def test_the_table_stays_in_step_over_many_varied_heads(server):
             first = chance.randrange(5)
             stream = client.ask("/files/small", fields=[*fields, ("range", f"bytes={first}-9")])
             assert client.body_of(stream) == CONTENT[first:10]
+
+
+@pytest.mark.parametrize("table_size", [0, 100, 65536])
+def test_constant_fields_are_indexed_until_the_table_shrinks(server, table_size):
+    types = {"/files/small": b"application/octet-stream",
+             "/files/page.html": b"text/html; charset=utf-8"}
+    common = {b"vary": b"Accept-Encoding", b"cache-control": b"no-cache",
+              b"accept-ranges": b"bytes", b"x-content-type-options": b"nosniff"}
+    with Client(server.port) as client:
+        for entries in 6, 6 if table_size > 4096 else 0:
+            for path in [*types] * 2:
+                client.body_of(stream := client.ask(path))
+                assert {**common, b"content-type": types[path]}.items() <= client.heads[
+                    stream].items()
+            assert len(client.h2.decoder.header_table.dynamic_entries) == entries
+            client.h2.update_settings({1: table_size})
+            client.acknowledged = 0
+            client.until(lambda: client.acknowledged)
+
+
+def test_a_small_file_ends_with_its_bytes(server):
+    log = run("nghttp", "-nv", server.url + "/files/small").decode()
+    assert log.count("recv DATA") == 1 and "DATA frame <length=200, flags=0x01" in log
 
 
 def test_sixteen_uploads_share_two_exchanges(device):

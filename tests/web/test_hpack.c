@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "../../src/web/http/hpack.h"
+#include "../../src/web/http/qpack.h"
 #include <glob.h>
 #include <tare/json.h>
 
@@ -140,11 +140,46 @@ TEST(the_stories_of_other_encoders_decode) {
     globfree(&found);
 }
 
+TEST(each_common_field_names_its_static_entries) {
+    size_t table_size = 0;
+    for (size_t i = 0; i < TARE_HTTP_CONSTANT_FIELDS + 2; i++) {
+        const tare_http_common_field *field = &tare_http_common_fields[i];
+        bool is_constant = i < TARE_HTTP_CONSTANT_FIELDS;
+        char text[80];
+        snprintf(text, sizeof text, "%sx", field->start);
+        assert_ptr_equal(tare_http_find_common_field(tare_text(text)), is_constant ? NULL : field);
+        tare_slice line = tare_text(is_constant ? field->start : text);
+        tare_slice name = tare_slice_first(line, tare_slice_find(line, ':'));
+        assert_ptr_equal(tare_http_find_common_field(line), field);
+        assert_true(!field->hpack ||
+                    tare_slice_equal_caseless(tare_hpack_static(field->hpack, false), name));
+        table_size += line.size + TARE_HPACK_ENTRY_OVERHEAD;
+
+        /* A byte at a time, after a section's prefix. */
+        uint8_t bytes[80] = {0};
+        size_t done = 0;
+        for (size_t whole = 1; done < whole; done++) {
+            tare_writer room = tare_writer_of(bytes + 2 + done, 1);
+            whole = tare_qpack_write_common(&room, field, line, done);
+        }
+        tare_slice input = tare_slice_of(bytes, 2 + done);
+        tare_qpack_decoder reading = {0};
+        tare_hpack_piece piece;
+        assert_ok(tare_qpack_next(&reading, &input, &piece));
+        assert_true(tare_slice_equal_caseless(piece.bytes, name));
+        assert_ok(tare_qpack_next(&reading, &input, &piece));
+        assert_slice(piece.bytes, tare_slice_after(line, name.size + 2));
+        assert_int_equal(input.size, 0);
+    }
+    assert_true(table_size < TARE_HPACK_TABLE_SIZE / 4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_examples_evict_as_the_rfc_shows),
         cmocka_unit_test(an_entry_may_take_its_name_from_the_one_it_evicts),
         cmocka_unit_test(a_field_is_written_in_any_room),
+        cmocka_unit_test(each_common_field_names_its_static_entries),
         cmocka_unit_test(the_stories_of_other_encoders_decode),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

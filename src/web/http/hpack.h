@@ -1,5 +1,5 @@
 /* HPACK (RFC 7541). The decoder yields names and values in pieces, so no field has to fit anywhere.
- * The encoder keeps no table, so replies cost no memory and their size leaks no secret. */
+ * Only constant fields are ever indexed, so the size of a reply leaks no secret. */
 #ifndef TARE_HPACK_H
 #define TARE_HPACK_H
 

@@ -25,6 +25,9 @@ void tare_http2_flush(tare_http2_session *session) {
         tare_stream_commit(session->connection->stream, session->output.size);
     }
     session->output = tare_writer_of(NULL, 0);
+    if (TARE_FAST_PATHS) {
+        session->last_data = NULL;
+    }
 }
 
 static bool has_room(tare_http2_session *session, size_t size) {
@@ -120,16 +123,31 @@ static bool begin_frame(tare_http2_stream *stream, size_t minimum, tare_writer *
 
 static void end_frame(tare_http2_stream *stream, unsigned type, unsigned flags, size_t size) {
     tare_http2_session *session = stream->session;
-    put_head(session->output.data + session->output.size, size, type, flags, stream->id);
+    uint8_t *head = session->output.data + session->output.size;
+    put_head(head, size, type, flags, stream->id);
     session->output.size += TARE_H2_FRAME_HEAD + size;
     stream->progress += (uint32_t)size;
     if (type == TARE_H2_DATA) {
+        if (TARE_FAST_PATHS) {
+            session->last_data = head;
+        }
         session->progress += (uint32_t)size;
         session->window -= (int32_t)size;
         stream->window -= (int32_t)size;
         session->updates_due += session->updates_due < UINT32_MAX - 2 ? 2 : 0;
         stream->output_state = flags & TARE_H2_END_STREAM ? TARE_H2_SENT : TARE_H2_BODY;
     }
+}
+
+/* Saves an empty frame, if the stream's last one has not left yet. */
+static bool mark_last_data(tare_http2_stream *stream) {
+    uint8_t *head = stream->session->last_data;
+    if (!TARE_FAST_PATHS || !head || tare_load_be32(head + 5) != stream->id) {
+        return false;
+    }
+    head[4] = TARE_H2_END_STREAM;
+    stream->output_state = TARE_H2_SENT;
+    return true;
 }
 
 /* RFC 7541 section 4.2: a peer that has made its table smaller waits to hear of it. */
@@ -161,15 +179,49 @@ static void write_own_fields(tare_http_slot *slot, tare_writer *block) {
     }
 }
 
+/* RFC 7541 sections 6.1 and 6.2.1. A constant field goes into the peer's table the first time, and
+ * nothing ever leaves that table. Returns false for a line that has to go the general way. */
+static bool write_common_field(tare_http2_session *session, tare_writer *block, tare_slice line) {
+    /* The numbers before a name and a value take no more than this. */
+    enum { NUMBERS = 6 };
+    const tare_http_common_field *field = tare_http_find_common_field(line);
+    if (!field || session->table_shrunk || block->capacity - block->size < line.size + NUMBERS) {
+        return false;
+    }
+    size_t index = (size_t)(field - tare_http_common_fields);
+    tare_slice value = tare_http_common_value(field, line);
+    if (index >= TARE_HTTP_CONSTANT_FIELDS) {
+        tare_hpack_write_known(block, field->hpack, value);
+    } else if (session->table_places[index]) {
+        unsigned age = (unsigned)session->table_count - session->table_places[index];
+        tare_write_u8(block, (uint8_t)(0x80 | (TARE_HPACK_STATIC_ENTRIES + 1 + age)));
+    } else {
+        size_t start = block->size, done = 0;
+        if (field->hpack) {
+            tare_write_u8(block, 0);
+            tare_write_prefixed(block, value, 1);
+        } else {
+            tare_hpack_write_field(block, tare_slice_first(line, field->name_size), value, &done);
+        }
+        block->data[start] = 0x40 | field->hpack;
+        session->table_places[index] = ++session->table_count;
+    }
+    return true;
+}
+
 /* The reply's field lines, up to the offset `end` of the store. Returns whether all fitted. */
 static bool write_fields(tare_http_slot *slot, tare_writer *block, size_t end) {
     uint16_t *start = &slot->reply.headers;
     while (*start < end) {
         tare_slice line = tare_slice_of(slot->parser.head.fields.store.data + *start, end - *start);
         line.size = tare_slice_find(line, '\r');
+        size_t sent = slot->http2->field_sent;
+        if (TARE_FAST_PATHS && !sent && write_common_field(slot->http2->session, block, line)) {
+            *start = (uint16_t)(*start + line.size + 2);
+            continue;
+        }
         tare_slice name = tare_slice_first(line, tare_slice_find(line, ':'));
         tare_slice value = tare_slice_trim(tare_slice_after(line, name.size + 1));
-        size_t sent = slot->http2->field_sent;
         if (!tare_http_is_connection_field(name) &&
             !tare_hpack_write_field(block, name, value, &sent)) {
             slot->http2->field_sent = (uint16_t)sent;
@@ -272,7 +324,7 @@ bool tare_http2_send_reply(tare_http2_stream *stream) {
         tare_writer payload;
         if (has_trailers) {
             send_block(stream, slot);
-        } else if (begin_frame(stream, 0, &payload)) {
+        } else if (!mark_last_data(stream) && begin_frame(stream, 0, &payload)) {
             end_frame(stream, TARE_H2_DATA, TARE_H2_END_STREAM, 0);
         }
     }

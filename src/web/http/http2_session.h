@@ -6,6 +6,7 @@
 #define TARE_HTTP2_SESSION_H
 
 #include "http_block.h"
+#include "http_common_fields.h"
 #include "http_server.h"
 #include <tare/http2.h>
 
@@ -115,7 +116,8 @@ struct tare_http2_session {
     tare_http2_stream *writing;  /* Its field block is half sent, so no other frame may be. */
     tare_http2_stream *receiver; /* Whose handler is being shown `direct`, in the transport. */
     tare_slice direct;
-    const char *cause; /* Set once the session is to end, with `code`. */
+    uint8_t *last_data; /* The head of the latest DATA frame, until `output` is flushed. */
+    const char *cause;  /* Set once the session is to end, with `code`. */
     tare_time forgiven_at;
     uint64_t opened, reset; /* A bit for each of the latest streams; bit 0 is `last_id`. */
     uint32_t last_id, buffer_used, waste, progress;
@@ -133,6 +135,8 @@ struct tare_http2_session {
     bool suspect;   /* A stream has been dropped for stalling. */
     bool impatient; /* Early data has held up the input for too long once. */
     bool table_shrunk, table_announced;
+    /* How many constant fields the peer's table holds, and that count just after each was added. */
+    uint8_t table_count, table_places[TARE_HTTP_CONSTANT_FIELDS];
     uint8_t control[TARE_STREAM_PIECE]; /* Frames that wait for the transport. */
     tare_http2_frame frame;
     tare_http2_block block;

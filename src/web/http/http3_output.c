@@ -50,10 +50,16 @@ static void write_own_fields(tare_http_slot *slot, tare_writer *fields) {
  * past it. Returns the size of the whole field. */
 static size_t write_line(const tare_http_slot *slot, tare_writer *room, size_t *start,
                          size_t done) {
-    tare_slice name;
-    tare_slice value;
-    *start += tare_http_split_line(
-        tare_slice_after(tare_written(&slot->parser.head.fields.store), *start), &name, &value);
+    tare_slice line = tare_slice_after(tare_written(&slot->parser.head.fields.store), *start);
+    line.size = tare_slice_find(line, '\r');
+    *start += line.size + 2;
+    const tare_http_common_field *field =
+        TARE_FAST_PATHS ? tare_http_find_common_field(line) : NULL;
+    if (field) {
+        return tare_qpack_write_common(room, field, line, done);
+    }
+    tare_slice name = tare_slice_first(line, tare_slice_find(line, ':'));
+    tare_slice value = tare_slice_trim(tare_slice_after(line, name.size + 1));
     return tare_http_is_connection_field(name) ? 0
                                                : tare_qpack_write_field(room, name, value, done);
 }

@@ -13,11 +13,13 @@ static const uint8_t pseudo_classes[] = {TARE_HTTP_TOKEN, TARE_HTTP_TARGET, TARE
                                          TARE_HTTP_TOKEN};
 
 bool tare_http_is_connection_field(tare_slice name) {
-    /* Their lengths, which rule out most names. */
-    const uint32_t sizes = 1U << 7 | 1U << 10 | 1U << 16 | 1U << 17;
-    return name.size < 32 && sizes >> name.size & 1 &&
-           tare_list_has(
-               TARE_TEXT("upgrade,connection,keep-alive,proxy-connection,transfer-encoding"), name);
+    const char *known = name.size == 7 ? "upgrade"
+                        : name.size == 10
+                            ? tare_lower(name.data[0]) == 'k' ? "keep-alive" : "connection"
+                        : name.size == 16 ? "proxy-connection"
+                        : name.size == 17 ? "transfer-encoding"
+                                          : NULL;
+    return known && tare_slice_equal_caseless(tare_slice_of(known, name.size), name);
 }
 
 static tare_http2_range *range_of(tare_http2_block *block) {

@@ -33,14 +33,6 @@ static inline tare_slice tare_http_block_text(const uint8_t *store, tare_http2_r
     return tare_slice_of(store + range.start, range.size);
 }
 
-/* Splits the first of a reply's field lines. Returns its size, with the line's end. */
-static inline size_t tare_http_split_line(tare_slice lines, tare_slice *name, tare_slice *value) {
-    tare_slice line = tare_slice_first(lines, tare_slice_find(lines, '\r'));
-    *name = tare_slice_first(line, tare_slice_find(line, ':'));
-    *value = tare_slice_trim(tare_slice_after(line, name->size + 1));
-    return line.size + 2;
-}
-
 /* RFC 9113 section 8.2.2: a field that only HTTP/1 allows. */
 bool tare_http_is_connection_field(tare_slice name);
 

@@ -91,10 +91,9 @@ static void add(const tare_http_event *event, const char *name, tare_writer *val
     }
 }
 
-static void add_text(const tare_http_event *event, const char *name, const char *text,
-                     tare_writer *value) {
+static void add_lines(const tare_http_event *event, const char *lines, tare_writer *value) {
     if (value->status == TARE_OK) {
-        tare_writer_fail(value, tare_http_add_header(event->exchange, name, tare_text(text)));
+        tare_writer_fail(value, tare_http_add_own_lines(event->exchange, lines));
     }
 }
 
@@ -112,9 +111,13 @@ static tare_status begin_reply(const tare_http_event *event, const tare_http_fil
     unsigned code = tare_http_select(event->request, &selection);
     bool has_content = code < 300;
     add(event, "ETag", &value);
-    add_text(event, "Vary", "Accept-Encoding", &value);
-    add_text(event, "Cache-Control", config->cache_control ? config->cache_control : "no-cache",
-             &value);
+    add_lines(event, "Vary: Accept-Encoding\r\n", &value);
+    if (!config->cache_control) {
+        add_lines(event, "Cache-Control: no-cache\r\n", &value);
+    } else if (value.status == TARE_OK) {
+        tare_writer_fail(&value, tare_http_add_header(event->exchange, "Cache-Control",
+                                                      tare_text(config->cache_control)));
+    }
     if (code == 206 || code == 416) {
         tare_write_text(&value, code == 206 ? "bytes " : "bytes *");
         if (code == 206) {
@@ -127,16 +130,16 @@ static tare_status begin_reply(const tare_http_event *event, const tare_http_fil
         add(event, "Content-Range", &value);
     }
     if (has_content) {
-        tare_date date;
-        if (file->modified && tare_date_from_seconds(file->modified, &date) == TARE_OK) {
-            tare_write_http_date(&value, file->modified);
+        tare_writer date = value;
+        tare_write_http_date(&date, file->modified);
+        if (file->modified && date.status == TARE_OK) {
+            value.size = date.size;
             add(event, "Last-Modified", &value);
         }
         if (compressed) {
-            add_text(event, "Content-Encoding", "gzip", &value);
+            add_lines(event, "Content-Encoding: gzip\r\n", &value);
         }
-        add_text(event, "Accept-Ranges", "bytes", &value);
-        add_text(event, "X-Content-Type-Options", "nosniff", &value);
+        add_lines(event, "Accept-Ranges: bytes\r\nX-Content-Type-Options: nosniff\r\n", &value);
         state->offset = selection.start;
         state->end = selection.end;
     }

@@ -63,6 +63,17 @@ tare_status tare_http_add_trailer(tare_http_exchange exchange, const char *name,
     return add_field(exchange, true, name, value);
 }
 
+tare_status tare_http_add_own_lines(tare_http_exchange exchange, const char *lines) {
+    tare_http_slot *slot;
+    tare_status status = open_slot(exchange, false, &slot);
+    if (status != TARE_OK) {
+        return status;
+    }
+    tare_writer copy = *store_of(slot);
+    tare_write_text(&copy, lines);
+    return keep(slot, &copy);
+}
+
 static bool is_bodiless(const tare_http_slot *slot, unsigned code) {
     tare_slice method = slot->parser.head.request.method;
     return code < 200 || code == 204 || code == 304 ||

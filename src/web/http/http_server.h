@@ -165,6 +165,9 @@ extern const tare_stream_operations tare_http_body_operations;
 /* Replaces any reply with a short text. */
 void tare_http_answer(tare_http_slot *slot, unsigned code, const char *text);
 
+/* As `tare_http_add_header`, for whole lines that are constants of the library. */
+TARE_MUST_USE tare_status tare_http_add_own_lines(tare_http_exchange exchange, const char *lines);
+
 /* http_router.c */
 
 /* One bit for the byte after a path's first slash. Several bytes share each. */

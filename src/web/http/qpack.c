@@ -104,3 +104,22 @@ size_t tare_qpack_write_field(tare_writer *writer, tare_slice name, tare_slice v
     tare_hpack_write_parts(writer, tare_written(&numbers), before_name, name, value, &done);
     return numbers.size + name.size + value.size;
 }
+
+size_t tare_qpack_write_common(tare_writer *writer, const tare_http_common_field *field,
+                               tare_slice line, size_t done) {
+    uint8_t bytes[16];
+    tare_writer numbers = tare_writer_of(bytes, sizeof bytes);
+    tare_slice value = tare_http_common_value(field, line);
+    if (field->qpack_is_whole) {
+        tare_hpack_write_number(&numbers, INDEXED | 0x40, 6, field->qpack);
+        value.size = 0;
+    } else {
+        tare_hpack_write_number(&numbers, NAME_INDEXED | 0x10, 4, field->qpack);
+        tare_hpack_write_number(&numbers, 0, 7, value.size);
+    }
+    if (writer->size < writer->capacity) {
+        tare_hpack_write_parts(writer, tare_written(&numbers), 0, tare_slice_first(value, 0), value,
+                               &done);
+    }
+    return numbers.size + value.size;
+}

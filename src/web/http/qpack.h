@@ -4,6 +4,7 @@
 #define TARE_QPACK_H
 
 #include "hpack.h"
+#include "http_common_fields.h"
 
 #define TARE_QPACK_STATIC_ENTRIES 99U
 
@@ -39,5 +40,9 @@ void tare_qpack_write_known(tare_writer *writer, size_t index, tare_slice value)
 
 /* Writes as much of a field as fits, from its byte `done` on. Returns the size of the whole. */
 size_t tare_qpack_write_field(tare_writer *writer, tare_slice name, tare_slice value, size_t done);
+
+/* The same for a line that `field` is the entry of. */
+size_t tare_qpack_write_common(tare_writer *writer, const tare_http_common_field *field,
+                               tare_slice line, size_t done);
 
 #endif
