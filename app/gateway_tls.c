@@ -47,9 +47,9 @@ int gateway_tls_plan(gateway_tls *self, const settings *all, uint32_t connection
         .connections = connections < MOST_HTTP3 ? connections : MOST_HTTP3,
         .streams = 16,
         .receive_size = 32768,
-        .send_size = 65536,
+        .send_size = 131072,
         .idle_timeout_ms = (uint32_t)of[HTTP_IDLE_TIMEOUT].number * 1000,
-        .batch = 16,
+        .batch = 48,
     };
     self->config = (tare_tls_config){
         .algorithms = &self->algorithms,

@@ -16,6 +16,7 @@ FILES = {"hello": b"Hello, world\n", "large": os.urandom(100_000_000)}
 # A name, the file, the requests in a round, and the unit with how many of it a round is.
 LOADS = [("100 MB, file", "large", 1, "MB", 100),
          ("13 bytes, file", "hello", 10_000, "requests", 10_000)]
+CONNECTIONS = 30
 
 
 def load(pid: int, port: int, path: str, requests: int, folder: Path) -> tuple[float, float]:
@@ -58,6 +59,10 @@ def main(build: Path) -> None:
                      for index in (0, 1)]
             row(f"{name}, {unit}/s", amount / times[0][0], amount / times[0][1], "ngtcp2", True)
             row(f"{name}, server ms", times[1][0] * 1e3, times[1][1] * 1e3, "ngtcp2", False)
+        waits = [[load(own, ports[0], "files/hello", 1, folder)[0],
+                  load(other.pid, ports[1], "hello", 1, folder)[0]] for _ in range(CONNECTIONS)]
+        ours, theirs = map(statistics.median, zip(*waits))
+        row("HTTP/3 connect, fetch and exit, ms", 1e3 * ours, 1e3 * theirs, "ngtcp2")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,8 @@ typedef struct tare_endpoint_operations {
     tare_status (*receive)(tare_endpoint *endpoint, tare_span buffer, tare_datagram *datagram);
     tare_status (*send)(tare_endpoint *endpoint, const tare_datagram *datagram);
     void (*close)(tare_endpoint *endpoint);
-    /** Optional. `TARE_ERROR_UNSUPPORTED` has the segments sent one by one. */
+    /** Optional. `TARE_ERROR_UNSUPPORTED` has the segments sent one by one. It is also the answer
+     * to a `size` that this host would have to fragment. */
     tare_status (*send_segments)(tare_endpoint *endpoint, const tare_datagram *datagram,
                                  uint16_t size);
     /** Optional. */

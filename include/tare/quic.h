@@ -34,11 +34,12 @@ typedef struct tare_quic_config {
      * be told at once that it is gone. Default: random. */
     const uint8_t *reset_key;
     /** Packets that go to the port or come from it at once, where it can move several. Default 1;
-     * at most 48. */
+     * at most 48. With 2 or more, such a port may also use larger packets, and then fewer. */
     uint32_t batch;
 } tare_quic_config;
 
-/** The one-way streams that a client may have open, and the size of every packet at most. */
+/** The one-way streams that a client may have open, and the size of packet that every path takes.
+ */
 #define TARE_QUIC_ONE_WAY_STREAMS 3
 #define TARE_QUIC_PACKET_SIZE 1200
 

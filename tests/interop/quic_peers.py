@@ -19,15 +19,48 @@ def gtlsclient(port, path, *options, host="127.0.0.1", inside=()):
 
 
 @contextlib.contextmanager
+def relay(pump, count):
+    """Yields the port of the first of `count` sockets, which `pump` serves until `done` is set."""
+    done = threading.Event()
+    with contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in range(count)]
+        for each in sockets:
+            each.bind(("127.0.0.1", 0))
+        thread = threading.Thread(target=pump, args=(done, *sockets))
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(done.set)
+        yield sockets[0].getsockname()[1]
+
+
+def narrow_link(port, limit_at, passed):
+    """A relay that adds the sizes of the server's datagrams to `passed`, and silently drops those
+    of more than `limit_at(len(passed))` bytes."""
+    def pump(done, front, back):
+        client = None
+        while not done.is_set():
+            for source in select.select([front, back], [], [], 0.005)[0]:
+                data, origin = source.recvfrom(2048)
+                if source is front:
+                    client = origin
+                    back.sendto(data, ("127.0.0.1", port))
+                elif len(data) <= limit_at(len(passed)):
+                    passed.append(len(data))
+                    front.sendto(data, client)
+
+    return relay(pump, 2)
+
+
+@contextlib.contextmanager
 def bad_link(port, change_after):
     """Yields the port of a relay that loses 5% of datagrams each way, repeats and reorders some,
     and forwards from a new port once the client has sent `change_after`. The old port
     works until the server has followed, since a client that only waits would never show the new."""
     chance = random.Random(5)
     server = ("127.0.0.1", port)
-    done, followed = threading.Event(), threading.Event()
+    followed = threading.Event()
 
-    def pump(front, backs):
+    def pump(done, front, *backs):
         client, count, answers, late = None, 0, 0, []
         while not done.is_set():
             back = backs[count >= change_after]
@@ -49,14 +82,6 @@ def bad_link(port, change_after):
             for sender, data, target in due:
                 sender.sendto(data, target)
 
-    with contextlib.ExitStack() as stack:
-        front, *backs = (stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-                         for _ in range(3))
-        for each in front, *backs:
-            each.bind(("127.0.0.1", 0))
-        thread = threading.Thread(target=pump, args=(front, backs))
-        thread.start()
-        stack.callback(thread.join)
-        stack.callback(done.set)
-        yield front.getsockname()[1]
+    with relay(pump, 3) as front:
+        yield front
     assert followed.is_set(), "the server kept to the old port"

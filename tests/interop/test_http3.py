@@ -17,7 +17,7 @@ from browser import chromium
 from firmware_support import WiredBoard, watched
 from images import NETWORK_CARDS
 from pki import issue, save
-from quic_peers import bad_link, gtlsclient
+from quic_peers import bad_link, gtlsclient, narrow_link
 from serving import curl, free_port, listening, serve
 from support import BUILD, SOAK, conda_program
 
@@ -87,6 +87,24 @@ def test_a_file_arrives_whole(port, tmp_path, cipher):
                f"--ciphers=NORMAL:-VERS-ALL:+VERS-TLS1.3:-CIPHER-ALL:+{cipher}"
                ":%DISABLE_TLS13_COMPAT_MODE")
     assert (tmp_path / "large").read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("first, later, found", [
+    (1500, 1500, 1472), (1460, 1460, 1452), (1400, 1400, 1372), (1200, 1200, 1200),
+    (1500, 1400, 1372), (1500, 1200, 1200)])
+def test_packets_follow_the_size_that_the_path_takes(port, tmp_path, first, later, found):
+    passed = []
+    with narrow_link(port, lambda count: first if count < 150 else later, passed) as relay:
+        gtlsclient(relay, "/files/large", "-q", "--download", tmp_path)
+    assert (tmp_path / "large").read_bytes() == CONTENT
+    assert max(passed[150:]) == found and passed.count(found) > 20
+
+
+def test_many_streams_outlast_a_path_that_narrows(port):
+    passed = []
+    with narrow_link(port, lambda count: 1500 if count < 1000 else 1200, passed) as relay:
+        gtlsclient(relay, "/files/large", "-q", "-n", 8)
+    assert 1472 in passed and sum(passed) > 8 * len(CONTENT)
 
 
 def test_both_ways_over_a_bad_link(port, files, tmp_path):

@@ -124,6 +124,7 @@ static void move(tare_quic_connection *connection, const tare_datagram *datagram
     bool was_valid = connection->challenge_at == TARE_NEVER;
     connection->former_path = was_valid ? connection->path : connection->former_path;
     connection->path = (tare_quic_path){datagram->peer, datagram->local};
+    tare_quic_forget_size(connection);
     if (tare_address_equal(&datagram->peer, &connection->former_path.peer)) {
         connection->challenge_at = TARE_NEVER;
         return;

@@ -205,6 +205,12 @@ struct tare_quic_connection {
     tare_time recovery_start, last_sent_at, loss_at, pace_at;
     uint8_t peer_ack_exponent, timeouts, probes, probe_level;
 
+    /* Section 14.3. Only a build for speed searches for a larger size of packet. */
+    uint32_t size_probe;            /* The number of the probe that is on its way, plus one. */
+    uint16_t found_size, peer_size; /* Each is zero while there is none. */
+    uint8_t sizes_tried;
+    bool was_large; /* A size has been found at some time. */
+
     uint8_t ticket[512];
 };
 
@@ -274,6 +280,18 @@ static inline size_t tare_quic_stream_count(const tare_quic_connection *connecti
 
 static inline uint32_t tare_quic_sent_limit(const tare_quic_config *config) {
     return 16 + config->streams + config->send_size / 512;
+}
+
+static inline uint32_t tare_quic_packet_size(const tare_quic_connection *connection) {
+    return TARE_FAST_PATHS && connection->found_size ? connection->found_size
+                                                     : TARE_QUIC_PACKET_SIZE;
+}
+
+/* For a path that is new, or may no longer take the size that was found. */
+static inline void tare_quic_forget_size(tare_quic_connection *connection) {
+    if (TARE_FAST_PATHS) {
+        connection->size_probe = connection->found_size = connection->sizes_tried = 0;
+    }
 }
 
 static inline uint64_t tare_quic_least(uint64_t a, uint64_t b) {

@@ -87,6 +87,9 @@ static bool take_parameter(tare_quic_connection *connection, unsigned name, tare
         }
         return is_number;
     case LARGEST_PAYLOAD:
+        if (TARE_FAST_PATHS) {
+            connection->peer_size = (uint16_t)tare_quic_least(value, UINT16_MAX);
+        }
         return is_number && value >= TARE_QUIC_PACKET_SIZE;
     case DATA_CREDIT:
         connection->peer_data_credit = value;

@@ -12,6 +12,8 @@
 #define PACING_SLACK TARE_MILLISECONDS(1)
 /* RFC 9001 section 6.6 allows twice as many under one AES-GCM key. */
 #define PACKETS_PER_KEY (1U << 22)
+/* A connection that has sent fewer bytes has little to gain from larger packets. */
+#define SIZE_SEARCH_START 16384
 
 typedef struct draft {
     tare_quic_connection *connection;
@@ -43,13 +45,24 @@ static size_t seal(draft *self, size_t least) {
                           least);
 }
 
+static void note_sent(draft *self, size_t size) {
+    self->sent.time = (uint32_t)tare_quic_now(self->connection);
+    self->sent.size = (uint16_t)size;
+    self->sent.state = QUIC_IN_FLIGHT;
+    tare_quic_note_sent(self->connection, &self->sent);
+}
+
 /* A datagram that the port does not take is one more lost packet. */
-void tare_quic_send_to(tare_quic *quic, const tare_quic_path *path, tare_slice bytes) {
+static void send_batch(tare_quic *quic, const tare_quic_path *path, tare_slice bytes, size_t each) {
     tare_datagram datagram = {.data = bytes, .peer = path->peer, .local = path->local};
     if (bytes.size &&
-        tare_endpoint_send_segments(quic->endpoint, &datagram, TARE_QUIC_PACKET_SIZE) != TARE_OK) {
+        tare_endpoint_send_segments(quic->endpoint, &datagram, (uint16_t)each) != TARE_OK) {
         quic->counters.dropped++;
     }
+}
+
+void tare_quic_send_to(tare_quic *quic, const tare_quic_path *path, tare_slice bytes) {
+    send_batch(quic, path, bytes, TARE_QUIC_PACKET_SIZE);
 }
 
 static unsigned take_run(uint64_t *bits, unsigned value) {
@@ -107,7 +120,7 @@ static bool write_bytes(draft *self, tare_quic_piece *piece) {
     return whole;
 }
 
-/* These go first, so a lost packet's bytes always fit in the next one. */
+/* These go first, so a lost packet's bytes fit in the next one, unless packets have shrunk. */
 static void write_lost(draft *self) {
     tare_quic_connection *connection = self->connection;
     for (size_t i = 0; connection->lost_count && i < connection->sent_count; i++) {
@@ -131,7 +144,7 @@ static void write_lost(draft *self) {
 static bool write_new(draft *self, tare_quic_sender *sender, size_t index, uint64_t limit,
                       bool finished) {
     size_t size = (size_t)(tare_quic_least(sender->written, limit) - sender->sent);
-    size = tare_min(size, TARE_QUIC_PACKET_SIZE);
+    size = tare_min(size, tare_quic_packet_size(self->connection));
     bool is_last = finished && sender->sent + size == sender->written;
     tare_quic_piece piece = {(uint32_t)sender->sent, (uint16_t)size, (uint8_t)index,
                              is_last ? QUIC_LAST_BYTES : QUIC_BYTES};
@@ -227,14 +240,22 @@ static void write_streams(draft *self) {
     }
 }
 
+/* The entries of the table that only probes may take. A large packet that is lost may have to go
+ * again as two small ones, so half of the table is kept for that. */
+static size_t spare_entries(const tare_quic_connection *connection, bool large) {
+    return SPARE_ENTRIES + (large ? tare_quic_sent_limit(&connection->quic->config) / 2 : 0);
+}
+
 /* Returns the packet's size, or zero if nothing is due at this level. */
 static size_t build(tare_quic_connection *connection, unsigned level, bool may_send,
                     uint8_t *output) {
     tare_quic_space *space = &connection->spaces[level];
     size_t entries = tare_quic_sent_limit(&connection->quic->config) - connection->sent_count;
     bool probing = connection->probes && connection->probe_level == level;
+    bool large = TARE_FAST_PATHS && (connection->was_large || connection->size_probe);
     draft self;
     begin(&self, connection, level, output);
+    self.packet.capacity += tare_quic_packet_size(connection) - TARE_QUIC_PACKET_SIZE;
     if (may_send || probing) {
         write_lost(&self);
     }
@@ -244,7 +265,7 @@ static size_t build(tare_quic_connection *connection, unsigned level, bool may_s
         write_ack(space, &self.packet);
         ack_size = self.packet.size - ack_size;
     }
-    if ((may_send || probing) && entries > (probing ? 0 : SPARE_ENTRIES)) {
+    if ((may_send || probing) && entries > (probing ? 0 : spare_entries(connection, large))) {
         if (level == QUIC_APPLICATION && connection->due &&
             room_of(&self) >= CONNECTION_FRAMES_ROOM) {
             write_connection_frames(&self);
@@ -267,10 +288,7 @@ static size_t build(tare_quic_connection *connection, unsigned level, bool may_s
         tare_quic_fail(connection, TARE_ERROR_STATE, QUIC_INTERNAL_ERROR);
     } else if (elicits) {
         connection->probes = (uint8_t)(connection->probes - probing);
-        self.sent.time = (uint32_t)tare_quic_now(connection);
-        self.sent.size = (uint16_t)size;
-        self.sent.state = QUIC_IN_FLIGHT;
-        tare_quic_note_sent(connection, &self.sent);
+        note_sent(&self, size);
     }
     return size;
 }
@@ -293,33 +311,71 @@ static void age_keys(tare_quic_connection *connection) {
     }
 }
 
+/* Section 14.4. The sizes are those of Ethernet under IPv4 and IPv6, and of a WireGuard tunnel. A
+ * probe goes as a segment, since a port refuses one of those rather than have it fragmented. */
+static void probe_size(tare_quic_connection *connection, uint8_t *output) {
+    static const uint16_t sizes[] = {1472, 1452, 1372};
+    const tare_quic *quic = connection->quic;
+    const tare_endpoint_operations *operations = quic->endpoint->operations;
+    if (connection->found_size || connection->size_probe || connection->timeouts ||
+        connection->data_sent < SIZE_SEARCH_START || connection->failure != TARE_OK ||
+        connection->challenge_at != TARE_NEVER || !operations->send_segments ||
+        quic->config.batch < 2 || connection->in_flight + sizes[0] > connection->window ||
+        connection->sent_count + spare_entries(connection, true) >=
+            tare_quic_sent_limit(&quic->config)) {
+        return;
+    }
+    while (connection->sizes_tried < TARE_COUNT(sizes)) {
+        uint16_t size = sizes[connection->sizes_tried++];
+        size = connection->peer_size && connection->peer_size < size ? connection->peer_size : size;
+        if (size == TARE_QUIC_PACKET_SIZE) {
+            continue;
+        }
+        draft self;
+        begin(&self, connection, QUIC_APPLICATION, output);
+        tare_write_u8(&self.packet, QUIC_PING);
+        tare_datagram probe = {.data = {output, seal(&self, size)},
+                               .peer = connection->path.peer,
+                               .local = connection->path.local};
+        if (probe.data.size && operations->send_segments(quic->endpoint, &probe, size) == TARE_OK) {
+            connection->size_probe = self.sent.number + 1;
+            note_sent(&self, size);
+            return;
+        }
+    }
+}
+
 tare_time tare_quic_send(tare_quic_connection *connection) {
     tare_quic *quic = connection->quic;
     uint8_t *batch = quic->output + TARE_QUIC_PACKET_SIZE;
+    size_t full = tare_quic_packet_size(connection);
     size_t filled = 0;
     bool paced = false;
     age_keys(connection);
+    if (TARE_FAST_PATHS) {
+        probe_size(connection, batch);
+    }
     for (unsigned level = 0; level < QUIC_LEVELS && connection->failure == TARE_OK &&
                              connection->challenge_at == TARE_NEVER;) {
         size_t size = 0;
         if (can_send_at(connection, level)) {
-            bool open = connection->in_flight + TARE_QUIC_PACKET_SIZE <= connection->window;
+            bool open = connection->in_flight + full <= connection->window;
             paced = open && connection->pace_at > tare_quic_now(connection) + PACING_SLACK;
             size = build(connection, level, open && !paced, batch + filled);
         }
         level += !size;
         filled += size;
         /* Only the last of a batch may be short. */
-        if (size && (size < TARE_QUIC_PACKET_SIZE ||
-                     filled == (size_t)quic->config.batch * TARE_QUIC_PACKET_SIZE)) {
-            tare_quic_send_to(quic, &connection->path, tare_slice_of(batch, filled));
+        if (size &&
+            (size < full || filled + full > (size_t)quic->config.batch * TARE_QUIC_PACKET_SIZE)) {
+            send_batch(quic, &connection->path, tare_slice_of(batch, filled), full);
             filled = 0;
         }
         if (size && tare_task_yields(&connection->task)) {
             break;
         }
     }
-    tare_quic_send_to(quic, &connection->path, tare_slice_of(batch, filled));
+    send_batch(quic, &connection->path, tare_slice_of(batch, filled), full);
     return paced ? connection->pace_at : TARE_NEVER;
 }
 

@@ -6,9 +6,10 @@
 #define LONGEST_RTT 60000000U
 #define GRANULARITY 1000U
 #define REORDERING 3U
-#define LEAST_WINDOW (2U * TARE_QUIC_PACKET_SIZE)
 /* In place of the duration of section 7.6.1, which is as long as this many probes take. */
 #define PERSISTENT_TIMEOUTS 3
+/* So many in a row suggest that the path has stopped taking large packets. */
+#define BLACK_HOLE_TIMEOUTS 2
 
 void tare_quic_recovery_init(tare_quic_connection *connection) {
     connection->window = 10 * TARE_QUIC_PACKET_SIZE;
@@ -26,11 +27,19 @@ static bool is_after_recovery(const tare_quic_connection *connection, const tare
     return tare_quic_now(connection) - age_of(connection, sent) > connection->recovery_start;
 }
 
+static bool is_size_probe(const tare_quic_connection *connection, const tare_quic_sent *sent) {
+    return TARE_FAST_PATHS && sent->level == QUIC_APPLICATION &&
+           sent->number + 1 == connection->size_probe;
+}
+
 void tare_quic_spend(tare_quic_connection *connection, tare_quic_sent *sent) {
     connection->in_flight -= sent->state == QUIC_IN_FLIGHT ? sent->size : 0U;
     connection->lost_count -= sent->state == QUIC_LOST;
     connection->unsettled = true;
     sent->state = QUIC_SPENT;
+    if (is_size_probe(connection, sent)) {
+        connection->size_probe = 0;
+    }
 }
 
 /* Bytes stay with the packet until they are sent again. Other frames are made afresh. */
@@ -71,10 +80,12 @@ static void detect_losses(tare_quic_connection *connection) {
                 tare_quic_least(connection->loss_at, tare_quic_now(connection) + delay - age);
             continue;
         }
-        if (is_after_recovery(connection, sent)) {
+        /* RFC 9000 section 14.4: a lost probe of size is no sign of congestion. */
+        if (is_after_recovery(connection, sent) && !is_size_probe(connection, sent)) {
+            uint32_t least = 2 * tare_quic_packet_size(connection);
             connection->recovery_start = tare_quic_now(connection);
             connection->window = connection->threshold =
-                connection->window / 2 > LEAST_WINDOW ? connection->window / 2 : LEAST_WINDOW;
+                connection->window / 2 > least ? connection->window / 2 : least;
         }
         connection->quic->counters.lost++;
         lose(connection, sent);
@@ -99,7 +110,7 @@ static void grow(tare_quic_connection *connection, uint32_t size) {
         connection->window += size;
     } else if ((connection->growth += size) >= connection->window) {
         connection->growth = 0;
-        connection->window += TARE_QUIC_PACKET_SIZE;
+        connection->window += tare_quic_packet_size(connection);
     }
 }
 
@@ -135,6 +146,10 @@ unsigned tare_quic_read_ack(tare_quic_connection *connection, unsigned level, ta
             }
             if (may_grow && sent->state == QUIC_IN_FLIGHT && is_after_recovery(connection, sent)) {
                 grow(connection, sent->size);
+            }
+            if (is_size_probe(connection, sent)) {
+                connection->found_size = sent->size;
+                connection->was_large = true;
             }
             connection->timeouts = 0;
             tare_quic_spend(connection, sent);
@@ -175,11 +190,11 @@ void tare_quic_note_sent(tare_quic_connection *connection, const tare_quic_sent 
     connection->in_flight += sent->size;
     connection->last_sent_at = now;
     /* Section 7.7: a window and a quarter in each round trip, with bursts of ten packets. */
-    uint32_t interval =
-        connection->smoothed_rtt * 4 / (connection->window / (TARE_QUIC_PACKET_SIZE / 5));
+    uint32_t full = tare_quic_packet_size(connection);
+    uint32_t interval = connection->smoothed_rtt * 4 / (connection->window / (full / 5));
     tare_time earliest = now - tare_quic_least(now, (tare_time)10 * interval);
     connection->pace_at = (connection->pace_at > earliest ? connection->pace_at : earliest) +
-                          interval / (TARE_QUIC_PACKET_SIZE / sent->size);
+                          interval / (sent->size < full ? full / sent->size : 1);
 }
 
 static void hold(tare_quic_connection *connection, const tare_quic_sent *sent) {
@@ -278,7 +293,10 @@ void tare_quic_recover(tare_quic_connection *connection) {
     }
     connection->last_sent_at = tare_quic_now(connection);
     connection->timeouts = (uint8_t)tare_min(connection->timeouts + 1U, UINT8_MAX);
+    if (connection->timeouts == BLACK_HOLE_TIMEOUTS) {
+        tare_quic_forget_size(connection);
+    }
     if (connection->timeouts == PERSISTENT_TIMEOUTS) {
-        connection->window = LEAST_WINDOW;
+        connection->window = 2 * TARE_QUIC_PACKET_SIZE;
     }
 }
