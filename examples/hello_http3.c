@@ -24,7 +24,7 @@ int main(int count, char **words) {
     tare_http_server *server;
     tare_http3 *http3 = NULL;
     tare_private_key key;
-    tare_tls_identity identity = {.key = &key.key};
+    tare_tls_identity identity;
     tare_tls_config secure = {&tare_tls_default_algorithms, &identity, .protocols = "h2,http/1.1"};
     tare_http_route route = {"GET", "/", hello, "Hello, world\n"};
     tare_http_route advertise = {NULL, NULL, tare_http3_advertise, &http3};
@@ -34,10 +34,9 @@ int main(int count, char **words) {
 
     FILE *opened = count > 1 ? fopen(words[1], "rb") : NULL;
     tare_slice pem = {file, opened ? fread(file, 1, sizeof file, opened) : 0};
-    tare_writer chain = tare_writer_of(der, sizeof der);
-    tare_status status = tare_private_key_load(&key, pem, tare_span_of(der, sizeof der));
-    status = status ? status : tare_certificates_load(&chain, pem);
-    identity.chain = tare_written(&chain);
+    tare_status status =
+        tare_tls_identity_load(&identity, &key, pem, pem, tare_span_of(der, sizeof der));
+    tare_wipe(file, sizeof file);
 
     if (status || (status = tare_posix_start(NULL, &memory, &loop)) ||
         (status = tare_tls_server_start(loop, &secure, &memory, &tls)) ||

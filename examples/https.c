@@ -26,14 +26,12 @@ int main(int count, char **words) {
     static uint8_t file[16384], der[16384];
     FILE *opened = count > 1 ? fopen(words[1], "rb") : NULL;
     tare_slice pem = {file, opened ? fread(file, 1, sizeof file, opened) : 0};
-    tare_writer chain = tare_writer_of(der, sizeof der);
     tare_private_key key;
-    tare_tls_identity identity = {.key = &key.key};
+    tare_tls_identity identity;
     tare_tls_config secure = {.algorithms = &tare_tls_default_algorithms, .identity = &identity};
     tare_tls *tls;
-    status = tare_private_key_load(&key, pem, tare_span_of(der, sizeof der));
-    status = status ? status : tare_certificates_load(&chain, pem);
-    identity.chain = tare_written(&chain);
+    status = tare_tls_identity_load(&identity, &key, pem, pem, tare_span_of(der, sizeof der));
+    tare_wipe(file, sizeof file);
 
     if (status || (status = tare_posix_start(NULL, &memory, &loop)) ||
         (status = tare_tls_server_start(loop, &secure, &memory, &tls)) ||

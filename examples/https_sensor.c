@@ -80,38 +80,42 @@ static tare_status handle(const tare_mqtt_event *event, void *user) {
     return TARE_OK;
 }
 
-/* The certificates of a file, and its key if `key` is given. */
-static bool load(const char *path, tare_span room, tare_slice *list, tare_private_key *key) {
-    static uint8_t bytes[16384];
-    FILE *file = fopen(path, "rb");
-    if (!file) {
-        return perror(path), false;
+static uint8_t file[16384];
+
+/* Empty if it cannot be read whole. */
+static tare_slice read_file(const char *path) {
+    FILE *opened = fopen(path, "rb");
+    if (!opened) {
+        return perror(path), TARE_TEXT("");
     }
-    tare_slice content = tare_slice_of(bytes, fread(bytes, 1, sizeof bytes, file));
-    tare_status status = fgetc(file) == EOF ? TARE_OK : TARE_ERROR_LIMIT;
-    tare_writer certificates = tare_writer_of(room.data, room.size);
-    fclose(file);
-    if (status || (key && (status = tare_private_key_load(key, content, room))) ||
-        (status = tare_certificates_load(&certificates, content))) {
-        fprintf(stderr, "%s: %s\n", path, tare_status_text(status));
+    size_t size = fread(file, 1, sizeof file, opened);
+    if (fgetc(opened) != EOF) {
+        fprintf(stderr, "%s: longer than %zu bytes\n", path, sizeof file);
+        size = 0;
     }
-    tare_wipe(bytes, sizeof bytes);
-    *list = tare_written(&certificates);
-    return status == TARE_OK;
+    fclose(opened);
+    return tare_slice_of(file, size);
 }
 
 int main(int count, char **words) {
-    static uint8_t chain[8192], anchors[8192];
+    static uint8_t chain[8192], roots[8192];
     static tare_private_key key;
-    tare_tls_identity identity = {.key = &key.key};
-    tare_trust trust = {.algorithms = &tare_x509_all_algorithms};
     if (count < 4) {
         return fputs("usage: https_sensor IDENTITY BROKER_CA BROKER_URL [URL]\n", stderr), 2;
     }
-    if (!load(words[1], tare_span_of(chain, sizeof chain), &identity.chain, &key) ||
-        !load(words[2], tare_span_of(anchors, sizeof anchors), &trust.anchors, NULL)) {
-        return 1;
+    tare_tls_identity identity;
+    tare_slice pem = read_file(words[1]);
+    tare_status status =
+        tare_tls_identity_load(&identity, &key, pem, pem, tare_span_of(chain, sizeof chain));
+    tare_wipe(file, sizeof file);
+    if (status) {
+        return fprintf(stderr, "%s: %s\n", words[1], tare_status_text(status)), 1;
     }
+    tare_writer anchors = tare_writer_of(roots, sizeof roots);
+    if ((status = tare_certificates_load(&anchors, read_file(words[2])))) {
+        return fprintf(stderr, "%s: %s\n", words[2], tare_status_text(status)), 1;
+    }
+    tare_trust trust = {.algorithms = &tare_x509_all_algorithms, .anchors = tare_written(&anchors)};
 
     static uint8_t bytes[TARE_SOCKETS_SIZE(0, 0, 0) + TARE_POINTS_SIZE(POINTS, 0, 0) +
                          TARE_POINTS_SITE_SIZE(0) + TARE_TLS_CLIENT_SIZE(2, 0, 0, 0, 0) +
@@ -129,7 +133,6 @@ int main(int count, char **words) {
     tare_loop *loop;
     tare_tls *tls_server, *tls_client;
     tare_http_server *server;
-    tare_status status;
     if ((status = tare_posix_start(NULL, &memory, &loop)) ||
         (status = tare_points_start(loop, &table, &memory, &points)) ||
         (status = tare_points_site_start(&site, loop, points, &memory)) ||

@@ -51,13 +51,15 @@ typedef struct tare_aead_algorithm {
  * only that many, aligned like a pointer, and cast. */
 typedef struct tare_aead {
     const tare_aead_algorithm *algorithm;
-    /** The algorithm's own. */
+    /** The algorithm's own. A provider has `words`. */
     union {
+        /** @privatesection */
         struct {
             uint32_t hash_key[4];
             tare_aes aes;
         } gcm;
         tare_aes aes;
+        /** @publicsection */
         uint32_t words[16];
     } key;
 } tare_aead;
@@ -127,9 +129,10 @@ typedef struct tare_aead_job {
     const uint8_t *expected_tag; /**< NULL when sealing. */
     uint8_t nonce[TARE_AEAD_MAX_NONCE_SIZE];
     bool whole; /**< The caller waits, so nothing is gained by yielding. */
-    /** The algorithm's own, as is all below. It and `done` begin at zero. */
+    /** The algorithm's own, as is `done`. Both begin at zero. */
     uint8_t phase;
     size_t done;
+    /** @privatesection */
     union {
         struct {
             uint32_t sum[4];

@@ -53,14 +53,14 @@ typedef struct tare_siv {
     uint8_t subkey[16], start[16];
 } tare_siv;
 
-#define TARE_SIV_MAX_ASSOCIATED 126
+#define TARE_SIV_ASSOCIATED_LIMIT 126
 
 /** @return `TARE_ERROR_KEY_SIZE` unless the key has 32 or 64 bytes. */
 TARE_MUST_USE tare_status tare_siv_init(tare_siv *siv, tare_slice key);
 
 /** `associated` has `count` items, of which a nonce, if any, is the last. On the wire the tag goes
  * before the ciphertext.
- * @return `TARE_ERROR_RANGE` for more than `TARE_SIV_MAX_ASSOCIATED` items. */
+ * @return `TARE_ERROR_RANGE` for more than `TARE_SIV_ASSOCIATED_LIMIT` items. */
 TARE_MUST_USE tare_status tare_siv_seal(const tare_siv *siv, const tare_slice *associated,
                                         size_t count, tare_slice plaintext, uint8_t *output,
                                         uint8_t tag[16]);

@@ -20,13 +20,14 @@ typedef struct tare_date {
 TARE_MUST_USE tare_status tare_date_from_seconds(int64_t seconds, tare_date *date);
 TARE_MUST_USE tare_status tare_date_to_seconds(const tare_date *date, int64_t *seconds);
 
-/** As in `Sun, 06 Nov 1994 08:49:37 GMT`. */
 #define TARE_HTTP_DATE_SIZE 29
+#define TARE_TIMESTAMP_SIZE 24
+
+/** As in `Sun, 06 Nov 1994 08:49:37 GMT`. */
 void tare_write_http_date(tare_writer *writer, int64_t seconds);
 
 /** RFC 3339 to the millisecond, as in `2030-01-02T03:04:05.678Z`. For a time before 1970 or after
  * 9999, it writes the start of 1970 and returns false. */
-#define TARE_TIMESTAMP_SIZE 24
 bool tare_write_timestamp(tare_writer *writer, int64_t microseconds);
 
 /** Reads any of the three forms of RFC 9110 section 5.6.7. Two-digit years are 1970 to 2069. */

@@ -17,7 +17,7 @@ TARE_BEGIN_DECLARATIONS
  * one 32-bit word throughout counts as failed. */
 #define TARE_DRBG_ENTROPY_SIZE 48
 /** The most personalization or additional input. */
-#define TARE_DRBG_MAX_INPUT_SIZE 256
+#define TARE_DRBG_INPUT_LIMIT 256
 
 /** Wipe it with `tare_wipe`. */
 typedef struct tare_drbg {

@@ -1,8 +1,8 @@
 /** @file
  * The memory that an application hands over at start-up.
  *
- * Each service has a size function and a matching `TARE_..._SIZE` macro. Add up the macros,
- * declare one array, and start each service from it. Nothing is given back.
+ * Each service has a `TARE_..._SIZE` macro, and most a size function too. Add up the macros,
+ * declare one array, and start each service from it. Stopping one does not lower `used`.
  * @ingroup core
  */
 #ifndef TARE_MEMORY_H

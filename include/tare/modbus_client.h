@@ -57,7 +57,7 @@ typedef struct tare_modbus_call {
 } tare_modbus_call;
 
 /** Copies and queues a request, and wakes `task` when there is a result. Calls go out one at a
- * time, in order, and none is ever sent twice. On a serial line, unit 0 is a broadcast, which
+ * time, in order, and no write is ever sent twice. On a serial line, unit 0 is a broadcast, which
  * must be a write, and succeeds after a pause of 100 ms. Fails as `tare_modbus_parse_request`
  * does, or with `TARE_ERROR_STATE` if the call is still in use. */
 TARE_MUST_USE tare_status tare_modbus_send(tare_modbus_client *client, tare_modbus_call *call,

@@ -44,10 +44,9 @@ typedef struct tare_posix_files tare_posix_files;
 #define TARE_POSIX_FILES_SIZE TARE_TAKE_SIZE(4096)
 
 /** As `tare_posix_folder_open` of tare/posix.h, with listing and changes. Reads and writes go to
- * the system's cache from the loop; flushes are the thread's. Links are not listed. A file
- * that replaces another gets its permissions, less the umask. New content
- * waits in the folder itself under a name that the seam refuses, and what a cut left is removed
- * here. */
+ * the system's cache from the loop; flushes are the thread's. Links are not listed. A file that
+ * replaces another gets its permissions, less the umask. New content waits in the folder itself
+ * under a name that the seam refuses, and what a cut left is removed here. */
 TARE_MUST_USE tare_status tare_posix_files_open(tare_loop *loop, const char *path,
                                                 tare_memory *memory, tare_posix_files **files);
 tare_files *tare_posix_files_seam(tare_posix_files *files);

@@ -198,9 +198,8 @@ typedef struct tare_snmp_variable {
 
 /** Copies the notification and starts to send it; `task`, which may be NULL, is woken when there is
  * a result. Gives `TARE_AGAIN` while an earlier one is under way, which wakes `task` too if it
- * had none. Fails with `TARE_ERROR_SPACE` if
- * the variables take more than the message size less 300 bytes, and with `TARE_ERROR_RANGE` for a
- * name or a value that SNMP cannot carry. */
+ * had none. Fails with `TARE_ERROR_SPACE` if the variables take more than the message size less 300
+ * bytes, and with `TARE_ERROR_RANGE` for a name or a value that SNMP cannot carry. */
 TARE_MUST_USE tare_status tare_snmp_notify(tare_snmp_notifier *notifier, tare_snmp_oid kind,
                                            const tare_snmp_variable *variables, size_t count,
                                            tare_task *task);

@@ -53,6 +53,7 @@ extern const tare_tls_algorithms tare_tls_default_algorithms;
 /** The least flash: ChaCha20-Poly1305 and X25519, from compact kernels. */
 extern const tare_tls_algorithms tare_tls_compact_algorithms;
 
+/** `tare_tls_identity_load` of tare/x509_files.h makes one from PEM. */
 typedef struct tare_tls_identity {
     tare_slice chain; /**< DER certificates, that of the key first. */
     const tare_signing_key *key;
@@ -181,9 +182,6 @@ typedef struct tare_tls_counters {
 /** The counters as of this call. They wrap. */
 const tare_tls_counters *tare_tls_count(tare_tls *tls);
 
-/** These three take a stream of this layer, or one that is carried on it, such as an HTTP body.
- * They give `TARE_ERROR_ARGUMENT` for any other, and `TARE_AGAIN` during the handshake. */
-
 typedef struct tare_tls_info {
     /** The common name in the peer's certificate, if that has at most 64 bytes, or the identity of
      * its pre-shared key. It lives as long as the stream. */
@@ -193,6 +191,8 @@ typedef struct tare_tls_info {
     bool authenticated, resumed;
 } tare_tls_info;
 
+/** This and the next two take a stream of this layer, or one that is carried on it, such as an HTTP
+ * body. They give `TARE_ERROR_ARGUMENT` for any other, and `TARE_AGAIN` during the handshake. */
 TARE_MUST_USE tare_status tare_tls_describe(tare_stream *stream, tare_tls_info *info);
 
 /** Keying material that both ends can derive (RFC 8446 section 7.5, RFC 5705). The label has at

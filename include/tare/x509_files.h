@@ -36,6 +36,16 @@ TARE_MUST_USE tare_status tare_private_key_load(tare_private_key *key, tare_slic
 /** Moves the certificate of `key` to the front of a list, or gives `TARE_ERROR_KEY_MISMATCH`. */
 TARE_MUST_USE tare_status tare_certificates_order(tare_span list, const tare_signing_key *key);
 
+struct tare_tls_identity;
+
+/** The three calls above in one, for tare/tls.h. `certificates` and `key_file` may be the same PEM
+ * text, and are not kept. `identity` points into `*key` and `room`, which must outlast it; as many
+ * bytes as the longer file always do. Fails as those calls do, or with `TARE_ERROR_SPACE`, and has
+ * then wiped the key. */
+TARE_MUST_USE tare_status tare_tls_identity_load(struct tare_tls_identity *identity,
+                                                 tare_private_key *key, tare_slice certificates,
+                                                 tare_slice key_file, tare_span room);
+
 /** PKCS #8 DER, for the label "PRIVATE KEY". */
 void tare_x509_write_p256_key(tare_writer *writer, const tare_p256_key *key);
 

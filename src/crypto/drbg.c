@@ -56,7 +56,7 @@ static void update(tare_drbg *drbg, const uint8_t seed[SEED_SIZE]) {
 
 tare_status tare_drbg_reseed(tare_drbg *drbg, tare_slice additional) {
     uint8_t entropy[TARE_DRBG_ENTROPY_SIZE], seed[SEED_SIZE];
-    if (additional.size > TARE_DRBG_MAX_INPUT_SIZE) {
+    if (additional.size > TARE_DRBG_INPUT_LIMIT) {
         return TARE_ERROR_RANGE;
     }
     tare_status status = tare_draw_secret(drbg->entropy, entropy, sizeof entropy);
@@ -91,7 +91,7 @@ static tare_status request(tare_drbg *drbg, tare_slice additional, tare_span out
 }
 
 tare_status tare_drbg_generate(tare_drbg *drbg, tare_slice additional, tare_span output) {
-    tare_status status = additional.size > TARE_DRBG_MAX_INPUT_SIZE ? TARE_ERROR_RANGE : TARE_OK;
+    tare_status status = additional.size > TARE_DRBG_INPUT_LIMIT ? TARE_ERROR_RANGE : TARE_OK;
     tare_wipe(output.data, output.size);
     for (size_t done = 0; !status && done < output.size; done += LONGEST_REQUEST) {
         size_t size = tare_min(output.size - done, LONGEST_REQUEST);

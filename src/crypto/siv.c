@@ -53,7 +53,7 @@ static void crypt(const tare_siv *siv, const uint8_t tag[16], tare_slice input, 
 
 tare_status tare_siv_seal(const tare_siv *siv, const tare_slice *associated, size_t count,
                           tare_slice plaintext, uint8_t *output, uint8_t tag[16]) {
-    if (count > TARE_SIV_MAX_ASSOCIATED) {
+    if (count > TARE_SIV_ASSOCIATED_LIMIT) {
         return TARE_ERROR_RANGE;
     }
     make_tag(siv, associated, count, plaintext, tag);
@@ -64,7 +64,7 @@ tare_status tare_siv_seal(const tare_siv *siv, const tare_slice *associated, siz
 tare_status tare_siv_open(const tare_siv *siv, const tare_slice *associated, size_t count,
                           tare_slice ciphertext, uint8_t *output, const uint8_t tag[16]) {
     uint8_t expected[16];
-    if (count > TARE_SIV_MAX_ASSOCIATED) {
+    if (count > TARE_SIV_ASSOCIATED_LIMIT) {
         return TARE_ERROR_RANGE;
     }
     crypt(siv, tag, ciphertext, output);

@@ -269,7 +269,7 @@ TEST(botan_s_answers) {
 }
 
 TEST(botan_s_answers_for_siv) {
-    tare_slice associated[TARE_SIV_MAX_ASSOCIATED];
+    tare_slice associated[TARE_SIV_ASSOCIATED_LIMIT];
     for (answers file = answers_open("botan/siv.vec"); answers_next(&file, "Out");) {
         associated[0] = answers_optional(&file, "AD");
         associated[1] = answers_optional(&file, "Nonce");

@@ -17,7 +17,7 @@ static EVP_RAND_CTX *new_peer(const char *name, EVP_RAND_CTX *parent) {
 TEST(output_matches_openssl) {
     uint64_t seed = 1;
     unsigned strength = 256;
-    uint8_t extra[TARE_DRBG_MAX_INPUT_SIZE];
+    uint8_t extra[TARE_DRBG_INPUT_LIMIT];
     for (size_t round = 0; round < 40; round++) {
         test_fill(&seed, entropy, sizeof entropy);
         test_fill(&seed, extra, sizeof extra);

@@ -206,10 +206,21 @@ def test_testssl_finds_only_the_self_signed_certificate(site, tmp_path):
             and not entry["id"].startswith(("cert", "overall_grade", "engine"))] == []
 
 
-def test_the_https_example_serves(tmp_path):
-    party, port = issue("own", hosts=["localhost"]), free_port()
+@pytest.mark.parametrize("kind", ["p256", "ed25519", "rsa2048"])
+def test_the_https_example_serves_from_a_file_in_any_order(kind, tmp_path):
+    authority, port = issue("authority"), free_port()
+    party = issue("own", authority, kind, hosts=["localhost"])
     url = f"https://localhost:{port}"
-    both = save(tmp_path / "both", party, party.key_pem)
+    both = save(tmp_path / "both", authority, party.key_pem, party)
     with listening([BUILD / "examples" / "https", both, url], port):
         assert subprocess.run([need("curl"), "-sS4", "--noproxy", "*", "--cacert", both, url],
                               stdout=subprocess.PIPE).stdout == b"Hello, world\n"
+
+
+def test_the_https_example_names_the_fault_of_an_identity(tmp_path):
+    party = issue("own", hosts=["localhost"])
+    for parts, cause in (([party], "not found"), ([party.key_pem], "not found"),
+                         ([party, issue("other").key_pem], "match")):
+        done = subprocess.run([BUILD / "examples/https", save(tmp_path / "both", *parts),
+                               "https://localhost:0"], capture_output=True, text=True, timeout=60)
+        assert done.returncode == 1 and cause in done.stderr
