@@ -125,10 +125,10 @@ static int start(gateway *all, void *state) {
         return EXIT_DONE;
     }
     self->loop = gateway_loop(all);
-    if (!gateway_state_path(all, "opcua_refused.pem", &self->refused) ||
+    if (!gateway_state_path(all, "opcua-refused.pem", &self->refused) ||
         (!self->own &&
-         !(gateway_state_path(all, "opcua_key.pem", &key) &&
-           gateway_state_path(all, "opcua_certificate.pem", &self->certificate) &&
+         !(gateway_state_path(all, "opcua-key.pem", &key) &&
+           gateway_state_path(all, "opcua-cert.pem", &self->certificate) &&
            opcua_identity_prepare(self->loop, &key, &self->certificate, &self->address) &&
            load_identity(self, self->certificate.text, key.text)))) {
         return EXIT_FAILED;

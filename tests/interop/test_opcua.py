@@ -84,10 +84,10 @@ def test_the_gateway_lets_in_trusted_clients_alone(keys, tmp_path, capfd):
     with serve("--opcua.port", 0, "--opcua.trust", tmp_path / "trust", "--server.state",
                tmp_path / "state", "--points.file", tmp_path / "points.csv", **PASSWORD) as server:
         asyncua("guarded", server.urls["opc.tcp"], keys)
-    assert "opcua_refused.pem into opcua.trust and restart" in capfd.readouterr().err
-    assert (tmp_path / "state" / "opcua_refused.pem").read_text() in [
+    assert "opcua-refused.pem into opcua.trust and restart" in capfd.readouterr().err
+    assert (tmp_path / "state" / "opcua-refused.pem").read_text() in [
         (keys / name).read_text() for name in ("large.pem", "expired.pem")]
-    own = x509.load_pem_x509_certificate((tmp_path / "state/opcua_certificate.pem").read_bytes())
+    own = x509.load_pem_x509_certificate((tmp_path / "state/opcua-cert.pem").read_bytes())
     assert own.extensions.get_extension_for_class(x509.KeyUsage).value.data_encipherment
 
 
