@@ -11,7 +11,7 @@ static bool asks_for_help(const char *word) {
 static void print_overview(void) {
     puts("Usage: tare COMMAND [OPTION]...\n\nCommands:");
     for (const command *const *entry = commands; *entry; entry++) {
-        printf("  %-8s %s\n", (*entry)->name, (*entry)->summary);
+        printf("  %-8s  %s\n", (*entry)->name, (*entry)->summary);
     }
     puts("\nEach command has --help.\n\nExample:\n  tare serve --http.port 8080 --server.root www");
 }

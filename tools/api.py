@@ -88,8 +88,12 @@ def library(include: Path) -> Iterator[str]:
             yield f"macro {name}" + ("" if FIGURES.search(name) else f": {value}")
 
 
+def commands(path: Path) -> list[str]:
+    return re.findall(r"^  (\w+) +[A-Z]", output(path, "--help"), re.M)
+
+
 def program(path: Path) -> Iterator[str]:
-    for command in re.findall(r"^  (\w+)  ", output(path, "--help"), re.M):
+    for command in commands(path):
         yield f"command {command}"
         if command != "check":
             for option in re.findall(r"--[a-z][\w.-]*\w", output(path, command, "--help")):

@@ -1,5 +1,6 @@
 """The API is the one that was promised, and the check notices each kind of break."""
 
+import re
 import shutil
 
 import pytest
@@ -11,6 +12,12 @@ from support import ROOT, need
 def test_the_api_is_as_promised(capsys):
     need("clang")
     assert api.main() == 0, capsys.readouterr().out
+
+
+def test_no_command_escapes_the_check(program):
+    sources = "".join(path.read_text() for path in ROOT.glob("app/*.c"))
+    assert sorted(api.commands(program)) == sorted(
+        re.findall(r"^const command (\w+)_command =", sources, re.M))
 
 
 @pytest.mark.parametrize("old, new, broken", [

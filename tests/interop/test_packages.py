@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+import api
 from serving import curl, free_port, listening, serve
 from support import BUILD, ROOT, need
 
@@ -67,7 +68,7 @@ def test_an_installed_library_is_found_by_cmake_and_pkg_config(prefix, tmp_path)
 def test_the_manual_page_has_every_command_and_setting(prefix, program):
     page = run(need("man"), "--warnings", "-l", prefix / "share/man/man1/tare.1",
                env={**os.environ, "LC_ALL": "C", "MANWIDTH": "120"})
-    commands = re.findall(r"^  (\w+)  ", run(program, "--help"), re.M)
+    commands = api.commands(program)
     settings = re.findall(r"^  (--\S+)", run(program, "serve", "--help"), re.M)
     assert len(commands) > 10 and len(settings) > 100 and "troff" not in page
     assert [name for name in commands if f"\n   tare {name}\n" not in page] == []
