@@ -51,6 +51,24 @@ tare_address gateway_address(const gateway *all, const char *port_name) {
     return address;
 }
 
+static bool covers(const tare_address *wide, const tare_address *other) {
+    return tare_address_equal(wide, &(tare_address){.family = TARE_IPV6}) ||
+           tare_address_equal(wide, &(tare_address){.family = other->family}) ||
+           tare_address_equal(wide, other);
+}
+
+int gateway_check_udp_address(const gateway *all, const char *source, tare_address address) {
+    const tare_address *own = &all->settings.of[SERVER_BIND].address;
+    unsigned port = address.port;
+    setting_key key = settings_listener(&all->settings, address.port, true);
+    address.port = 0;
+    if (key == NO_SETTING || (address.family && !covers(&address, own) && !covers(own, &address))) {
+        return EXIT_DONE;
+    }
+    return complain(EXIT_USAGE, "%s and %s are both UDP port %u; give each its own",
+                    setting_rule_of(key)->name, source, port);
+}
+
 int gateway_listened(const char *port_name, const tare_address *address, tare_status status) {
     return status == TARE_OK ? EXIT_DONE
                              : complain(EXIT_FAILED, "cannot listen on %s %u: %s", port_name,

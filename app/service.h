@@ -64,6 +64,9 @@ void gateway_print_url(const char *scheme, const tare_address *address);
 bool gateway_is_demo(const gateway *all);
 /* server.bind with the port of a setting; with no family if that listener is off. */
 tare_address gateway_address(const gateway *all, const char *port_name);
+/* Refuses a UDP address that comes from `source`, and that a port setting takes too. One with no
+ * family is every address. Returns the exit status. */
+int gateway_check_udp_address(const gateway *all, const char *source, tare_address address);
 /* The path of `name` in the state folder, which is made. */
 bool gateway_state_path(const gateway *all, const char *name, state_path *path);
 /* Another service's state. */

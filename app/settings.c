@@ -63,6 +63,8 @@ static bool interpret(const setting_rule *rule, setting *value, const char *labe
     switch (rule->kind) {
     case KIND_NUMBER:
     case KIND_PORT:
+    case KIND_UDP_PORT:
+    case KIND_TCP_AND_UDP_PORT:
         return option_number(label, value->text, rule->minimum, rule->maximum, &value->number);
     case KIND_SWITCH:
         value->number = tare_list_has(TARE_TEXT("on,true,yes,1"), text);
@@ -161,18 +163,50 @@ static bool read_flags(settings *all, char **arguments, bool file_pass) {
     return good;
 }
 
+static bool listens(const setting_rule *rule, bool udp) {
+    return rule->kind == (udp ? KIND_UDP_PORT : KIND_PORT) || rule->kind == KIND_TCP_AND_UDP_PORT;
+}
+
+static bool is_port(const setting_rule *rule) {
+    return listens(rule, false) || listens(rule, true);
+}
+
+setting_key settings_listener(const settings *all, uint16_t port, bool udp) {
+    for (setting_key key = 0; port && setting_rule_of(key); key++) {
+        if (listens(setting_rule_of(key), udp) && all->of[key].number == port) {
+            return key;
+        }
+    }
+    return NO_SETTING;
+}
+
+static bool has_port_alone(const settings *all, setting_key key, bool udp) {
+    const setting *own = &all->of[key];
+    setting_key first = listens(setting_rule_of(key), udp)
+                            ? settings_listener(all, (uint16_t)own->number, udp)
+                            : NO_SETTING;
+    return first == NO_SETTING || first == key ||
+           !complain(EXIT_USAGE, "%s (%s) and %s (%s) are both %s port %u; give each its own",
+                     setting_rule_of(first)->name, all->of[first].origin,
+                     setting_rule_of(key)->name, own->origin, udp ? "UDP" : "TCP",
+                     (unsigned)own->number);
+}
+
 bool settings_read(settings *all, char **arguments) {
     *all = (settings){.demo = true};
     bool good = read_flags(all, arguments, true) && read_environment(all) &&
                 read_flags(all, arguments, false);
     for (setting_key key = 0; setting_rule_of(key); key++) {
-        all->demo &= setting_rule_of(key)->kind != KIND_PORT || !all->of[key].origin;
+        all->demo &= !is_port(setting_rule_of(key)) || !all->of[key].origin;
     }
     for (setting_key key = 0; good && setting_rule_of(key); key++) {
         const setting_rule *rule = setting_rule_of(key);
-        if (!all->of[key].origin && rule->fallback && (all->demo || rule->kind != KIND_PORT)) {
+        if (!all->of[key].origin && rule->fallback && (all->demo || !is_port(rule))) {
             good = settings_put(all, rule->name, rule->fallback, NULL);
         }
+    }
+    for (setting_key key = 0; good && setting_rule_of(key); key++) {
+        good = has_port_alone(all, key, false) && has_port_alone(all, key, true);
     }
     if (!all->of[HTTP_DIAGNOSTICS].origin) {
         all->of[HTTP_DIAGNOSTICS].number = all->demo;

@@ -32,7 +32,9 @@ typedef enum setting_kind {
     KIND_PATH,
     KIND_ADDRESS,
     KIND_NUMBER,
-    KIND_PORT,
+    KIND_PORT, /* One that is listened on, at server.bind. This kind is TCP's. */
+    KIND_UDP_PORT,
+    KIND_TCP_AND_UDP_PORT,
     KIND_SWITCH
 } setting_kind;
 
@@ -61,6 +63,8 @@ typedef struct settings {
 
 /* Complains and returns false on a fault. Free the settings either way. */
 bool settings_read(settings *all, char **arguments);
+/* The first setting that listens on this TCP or UDP port, or NO_SETTING. */
+setting_key settings_listener(const settings *all, uint16_t port, bool udp);
 void settings_free(settings *all);
 void settings_print_help(void);
 

@@ -20,7 +20,7 @@ static const setting_rule own_rules[OWN_SETTINGS] = {
                            "Seconds between requests"},
     [HTTP_CORS] = {"http.cors", KIND_TEXT, NULL, 0, 0,
                    "Origins whose pages may read replies, with commas, or *"},
-    [HTTPS_PORT] = {"https.port", KIND_PORT, "8443", 0, 65535,
+    [HTTPS_PORT] = {"https.port", KIND_TCP_AND_UDP_PORT, "8443", 0, 65535,
                     "HTTP over TLS; 0 picks a free port"},
     [HTTPS_HSTS] = {"https.hsts", KIND_NUMBER, "0", 0, 63072000,
                     "Seconds for which browsers are to refuse plain HTTP to this host"},

@@ -21,7 +21,8 @@ typedef struct bacnet_state {
 static const char *const types[TYPES] = {"ai", "ao", "av", "bi", "bo", "bv"};
 
 static const setting_rule rules[] = {
-    {"bacnet.port", KIND_PORT, NULL, 0, 65535, "BACnet/IP device for the points; it has no login"},
+    {"bacnet.port", KIND_UDP_PORT, NULL, 0, 65535,
+     "BACnet/IP device for the points; it has no login"},
     {"bacnet.allow", KIND_TEXT, NULL, 0, 0, "The clients' addresses and networks; else loopback"},
     {"bacnet.instance", KIND_NUMBER, "1", 0, TARE_BACNET_INSTANCE_LIMIT,
      "The device's number on the site"},

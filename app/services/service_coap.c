@@ -29,13 +29,13 @@ static const char *const schemes[] = {"coap", "coaps"};
 static const char *const ports[] = {"coap.port", "coaps.port"};
 
 static const setting_rule rules[] = {
-    {"coap.port", KIND_PORT, NULL, 0, 65535, "CoAP server for the points; it has no login"},
+    {"coap.port", KIND_UDP_PORT, NULL, 0, 65535, "CoAP server for the points; it has no login"},
     {"coap.read_only", KIND_SWITCH, "on", 0, 0,
      "Take no writes from clients without a key or certificate"},
     {"coap.observers", KIND_NUMBER, "64", 1, 10000, "Observations at once, on each CoAP port"},
     {"coap.amplification", KIND_NUMBER, "3", 3, 1000,
      "A request on coap.port draws at most this many times its size"},
-    {"coaps.port", KIND_PORT, NULL, 0, 65535, "CoAP over DTLS 1.3 and 1.2"},
+    {"coaps.port", KIND_UDP_PORT, NULL, 0, 65535, "CoAP over DTLS 1.3 and 1.2"},
     {"coaps.keys", KIND_PATH, NULL, 0, 0,
      "Admit clients by these pre-shared keys, lines of IDENTITY:KEY"},
     {"coaps.client_ca", KIND_PATH, NULL, 0, 0,

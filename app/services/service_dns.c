@@ -24,7 +24,7 @@ typedef struct dns_state {
 } dns_state;
 
 static const setting_rule rules[] = {
-    {"dns.port", KIND_PORT, NULL, 0, 65535, "Authoritative DNS server, on UDP and TCP"},
+    {"dns.port", KIND_TCP_AND_UDP_PORT, NULL, 0, 65535, "Authoritative DNS server, on UDP and TCP"},
     {"dns.hosts", KIND_PATH, NULL, 0, 0, "Its names, in the format of /etc/hosts"},
     {"dns.zone", KIND_TEXT, NULL, 0, 0, "Its domain; unknown names outside it are refused"},
     {"dns.captive", KIND_ADDRESS, NULL, 0, 0, "The address of every unknown name"},

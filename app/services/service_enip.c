@@ -22,7 +22,8 @@ typedef struct enip_state {
 } enip_state;
 
 static const setting_rule rules[] = {
-    {"enip.port", KIND_PORT, NULL, 0, 65535, "EtherNet/IP adapter for the points; it has no login"},
+    {"enip.port", KIND_TCP_AND_UDP_PORT, NULL, 0, 65535,
+     "EtherNet/IP adapter for the points; it has no login"},
     {"enip.allow", KIND_TEXT, NULL, 0, 0, "The clients' addresses and networks; else loopback"},
     {"enip.name", KIND_TEXT, "Tare", 0, 0, "The product's name"},
     {"enip.vendor", KIND_NUMBER, "0", 0, 65535, "The maker's number"},

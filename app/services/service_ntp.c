@@ -19,7 +19,7 @@ static const setting_rule rules[] = {
     {"ntp.source", KIND_TEXT, NULL, 0, 0, "Sets the gateway's own clock: ntp://HOST or nts://HOST"},
     {"ntp.ca", KIND_PATH, NULL, 0, 0, "For nts://: trust these, not the system's roots"},
     {"ntp.interval", KIND_NUMBER, "64", 1, 86400, "Seconds between questions to the source"},
-    {"ntp.port", KIND_PORT, NULL, 0, 65535, "NTP server"},
+    {"ntp.port", KIND_UDP_PORT, NULL, 0, 65535, "NTP server"},
     {"ntp.stratum", KIND_NUMBER, NULL, 1, 15, "Without a source, vouch for the clock at this one"},
     {"nts.port", KIND_PORT, NULL, 0, 65535, "NTS key establishment, with tls.cert and tls.key"},
     {0},

@@ -29,7 +29,7 @@ typedef struct snmp_state {
 } snmp_state;
 
 static const setting_rule rules[] = {
-    {"snmp.port", KIND_PORT, NULL, 0, 65535, "SNMP agent; it needs a community or a user"},
+    {"snmp.port", KIND_UDP_PORT, NULL, 0, 65535, "SNMP agent; it needs a community or a user"},
     {"snmp.community", KIND_TEXT, NULL, 0, 0, "Lets versions 1 and 2c read"},
     {"snmp.write_community", KIND_TEXT, NULL, 0, 0, "Lets versions 1 and 2c read and write"},
     {"snmp.user", KIND_TEXT, NULL, 0, 0, "The version 3 user"},

@@ -128,7 +128,7 @@ static int plan(gateway *all, void *state) {
     gateway_budget(all, "wireguard", tare_wireguard_size(config) + reach_size(&self->network),
                    "%u peers and a resolver", config->peer_count);
     gateway_budget_sockets(all, 3);
-    return EXIT_DONE;
+    return gateway_check_udp_address(all, "WireGuard's ListenPort", self->address);
 }
 
 static int refuse_network(const char *key, const tare_network *network, tare_status status) {

@@ -88,6 +88,38 @@ def test_wrong_usage_is_one_clear_line():
     assert_refused(tare("bench", "nothing-like-it"), "nothing-like-it")
 
 
+@pytest.mark.parametrize("first, second, transport", [
+    ("dnp3", "iec104", "TCP"), ("http", "https", "TCP"), ("http", "dns", "TCP"),
+    ("enip", "modbus", "TCP"), ("coap", "coaps", "UDP"), ("https", "ntp", "UDP"),
+    ("dns", "snmp", "UDP"), ("bacnet", "enip", "UDP")])
+def test_two_services_on_one_port_are_refused(first, second, transport):
+    for command in "check", "serve":
+        done = tare(command, f"--{first}.port=2404", **{f"TARE_{second.upper()}_PORT": "2404"})
+        assert_refused(done, f"{first}.port (command line)", f"{second}.port (TARE_",
+                       f"{transport} port 2404")
+
+
+def test_tcp_and_udp_may_share_a_number_and_any_may_ask_for_a_free_one():
+    assert tare("check", "--http.port=5683", "--coap.port=5683").returncode == 0
+    assert tare("check", "--dnp3.port=0", "--iec104.port=0").returncode == 0
+
+
+@pytest.mark.parametrize("outer, inner, clashes", [
+    (None, "127.0.0.1", True), ("127.0.0.1", "127.0.0.1", True), ("0.0.0.0", "127.0.0.1", True),
+    ("127.0.0.1", "::", True), ("127.0.0.2", "127.0.0.1", False), ("0.0.0.0", "::1", False)])
+def test_a_tunnel_may_not_share_a_port_on_one_address(outer, inner, clashes, tmp_path):
+    key = "B" * 42 + "A="
+    (tmp_path / "wg.conf").write_text(f"[Interface]\nPrivateKey = {key}\nListenPort = 5683\n"
+                                      f"[Peer]\nPublicKey = C{key[1:]}\nAllowedIPs = 10.7.0.1\n")
+    (tmp_path / "wg.conf").chmod(0o600)
+    done = tare("check", "--wireguard.config", tmp_path / "wg.conf", "--coap.port=5683",
+                "--server.bind", inner, *(["--wireguard.bind", outer] if outer else []))
+    if clashes:
+        assert_refused(done, "coap.port", "ListenPort", "UDP port 5683")
+    else:
+        assert done.returncode == 0, done.stderr
+
+
 def test_a_busy_port_is_one_clear_line():
     with socket.create_server(("127.0.0.1", 0)) as holder:
         port = holder.getsockname()[1]
