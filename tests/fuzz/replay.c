@@ -25,7 +25,7 @@ TEST(the_target_survives_its_seeds_and_changes_to_them) {
     for (size_t i = 0; i < found.gl_pathc; i++) {
         tare_slice input = test_file(found.gl_pathv[i]);
         run(input, input.size, 0, &seed);
-        for (size_t round = 0; round < 300 / found.gl_pathc; round++) {
+        for (size_t round = 0; round <= 300 / found.gl_pathc; round++) {
             size_t size = round % 4 ? input.size : test_random(&seed) % (input.size + 1);
             run(input, size, 1 + round % 3, &seed);
         }

@@ -1,5 +1,6 @@
 """What a release stored opens whole. The archives in tests/released are never replaced. Keys are in
-the formats of OpenSSL and OpenSSH, so none is here. tests/store has samples of the stores."""
+the formats of OpenSSL and OpenSSH, so none is here. tests/store has samples of the stores, and
+test_wireguard.py one of the epoch."""
 
 import contextlib
 import hashlib

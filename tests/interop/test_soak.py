@@ -23,14 +23,16 @@ speed,u16,rw,,modbus://127.0.0.1:{}/1/holding/1?timeout_ms=30000 200ms,holding:1
 count,u32,rw,0,,,counter:0,3,
 """
 # These hold what was done, for minutes or for good, and not what is in progress.
-RECORDS = {"points.changes", "coap.exchanges", "mqtt.outbox", "dnp3.events"}
+RECORDS = {"points.changes", "coap.exchanges"}
+COUNTED = {"network.sockets", "network.buffers", "http.exchanges", "tls.handshakes", "ssh.channels"}
 
 
 def pools(server):
     text = curl(*LOGIN, server.url + "/metrics?points=off").body.decode()
     found = re.findall(r'^tare_pool_used{service="(\w+)",pool="(\w+)"} (\d+)', text, re.M)
-    return {name: int(used) for service, pool, used in found
-            if (name := f"{service}.{pool}") not in RECORDS}
+    used = {f"{service}.{pool}": int(count) for service, pool, count in found}
+    assert used.keys() >= RECORDS | COUNTED
+    return {name: count for name, count in used.items() if name not in RECORDS}
 
 
 def flags(site, broker):
