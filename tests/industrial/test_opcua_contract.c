@@ -63,5 +63,5 @@ int main(void) {
     opcua_begin(&said, "MSGF");
     opcua_put(&said, "nzzuuzz", 397, READ, 0x80250000);
     return contract_run(&(contract){start, at_rest, stop, tare_written(&client.out),
-                                    tare_written(&said.out), without_limits, 3});
+                                    tare_written(&said.out), without_limits, 3, false});
 }
