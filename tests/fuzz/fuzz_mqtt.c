@@ -6,10 +6,17 @@
 #include <tare/encoding.h>
 #include <tare/mqtt.h>
 
+enum { RECEIVE_MAXIMUM = 33 };
+
+/* The second message then goes out only after an answer, so what is awaited depends on the split.
+ */
+static bool one_at_a_time;
+
 static void check_properties(tare_slice rest) {
     tare_mqtt_property property, again;
     tare_status status;
     while ((status = tare_mqtt_next_property(&rest, &property)) == TARE_OK) {
+        one_at_a_time |= property.id == RECEIVE_MAXIMUM && property.number == 1;
         uint8_t bytes[128];
         tare_writer writer = tare_writer_of(bytes, sizeof bytes);
         tare_mqtt_write_property(&writer, &property);
@@ -76,7 +83,10 @@ static uint32_t converse(bool modern, tare_slice input, size_t step) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tare_slice input = tare_slice_after(tare_slice_of(data, size), 1);
-    require(size == 0 || converse(data[0] % 2, input, SIZE_MAX) ==
-                             converse(data[0] % 2, input, 1U + data[0] / 2));
+    one_at_a_time = false;
+    require(size == 0 ||
+            converse(data[0] % 2, input, SIZE_MAX) ==
+                converse(data[0] % 2, input, 1U + data[0] / 2) ||
+            one_at_a_time);
     return 0;
 }
