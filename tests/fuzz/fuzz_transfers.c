@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         tare_dnc_config config = {.host = TARE_TEXT(SCRIPTED_HOST),
                                   .port = SCRIPTED_PORT,
                                   .line_end = size % 4,
-                                  .trailer = size % 5,
+                                  .trailer = (uint16_t)(size % 5),
                                   .hold_limit_ms = 1000};
         require(!tare_dnc_start(loop, &config, &script.memory, &sender));
         require(!tare_dnc_send(sender, owner, &user.stream));

@@ -138,6 +138,6 @@ int main(void) {
                                  .allowed = "10.0.0.0/24",
                                  .connections = 6,
                                  .idle_timeout_ms = 200000};
-    int failures = contract_run(&(contract){start, at_rest, stop, text, text, NULL, 0});
+    int failures = contract_run(&(contract){start, at_rest, stop, text, .reply = text});
     return failures + cmocka_run_group_tests(tests, NULL, NULL);
 }
