@@ -124,7 +124,7 @@ static void start_web(tare_block *device, uint32_t seed) {
     tare_http_config config = {.routes = gateway.routes,
                                .explain = tare_status_text,
                                .route_count = COUNT(gateway.routes),
-                               .kept = {TARE_WEBDAV_HEADERS ", " TARE_SSE_HEADERS},
+                               .kept.headers = TARE_WEBDAV_HEADERS ", " TARE_SSE_HEADERS,
                                .connections = 2 + seed % 3,
                                .exchanges = 1 + seed / 3 % 3,
                                .exchange_size = TARE_WEBDAV_STATE_SIZE(0) + 1024};
