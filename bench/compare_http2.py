@@ -60,7 +60,7 @@ def compare(build: Path, folder: Path, scheme: str) -> None:
                 row(f"{scheme}, {name}, {unit}", ours, theirs, "nghttpd", index == 0)
         waits = [[connect(f"{scheme}://127.0.0.1:{port}/hello") for port in ports]
                  for _ in range(CONNECTIONS)]
-        ours, theirs = map(statistics.median, zip(*waits))
+        ours, theirs = (statistics.median(each[side] for each in waits) for side in (0, 1))
         row(f"{scheme}, connect to first byte, us", ours, theirs, "nghttpd")
 
 

@@ -61,7 +61,7 @@ def main(build: Path) -> None:
             row(f"{name}, server ms", times[1][0] * 1e3, times[1][1] * 1e3, "ngtcp2", False)
         waits = [[load(own, ports[0], "files/hello", 1, folder)[0],
                   load(other.pid, ports[1], "hello", 1, folder)[0]] for _ in range(CONNECTIONS)]
-        ours, theirs = map(statistics.median, zip(*waits))
+        ours, theirs = (statistics.median(each[side] for each in waits) for side in (0, 1))
         row("HTTP/3 connect, fetch and exit, ms", 1e3 * ours, 1e3 * theirs, "ngtcp2")
 
 

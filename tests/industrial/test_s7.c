@@ -233,10 +233,11 @@ TEST(any_items_arrive_at_any_pdu_size) {
         size_t count = 0, used = 0;
         begin(round, (uint16_t)(64 + test_random(&seed) % 897));
         tare_sim_network(place.sim)->segment = (uint32_t)(round % 40);
-        plc.segment = round % 3 * 31;
+        plc.segment = (size_t)(round % 3 * 31);
         test_fill(&seed, sent, sizeof sent);
         for (; count < COUNT(reads) && used < 2900; count++) {
-            size_t size = 1 + test_random(&seed) % (test_random(&seed) % 8 ? 9 : 1100);
+            size_t most = test_random(&seed) % 8 ? 9 : 1100;
+            size_t size = 1 + (size_t)(test_random(&seed) % most);
             writes[count] = item_at(used, size, sent + used);
             reads[count] = item_at(used, size, back + used);
             used += size;

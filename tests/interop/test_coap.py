@@ -37,8 +37,8 @@ def ask(*words, kind="notls", inside=(), wait=30):
                           text=True, timeout=90).stdout.strip()
 
 
-def tare(*words, **options):
-    return run_tare(*words, program=PROGRAM, text=False, **options)
+def tare(*words, text=False, **options):
+    return run_tare(*words, program=PROGRAM, text=text, **options)
 
 
 @pytest.fixture(scope="module")

@@ -126,6 +126,7 @@ def test_changes_of_version_group_keys_and_address(port, options, sign):
 
 @pytest.fixture(params=["direct", "bad link"])
 def link(request, port):
+    conda_program("aioquic", "python")  # A skip must come before the link, which expects traffic.
     with contextlib.nullcontext(port) if request.param == "direct" else bad_link(port, 60) as front:
         yield front
 

@@ -12,7 +12,7 @@ import pytest
 from firmware_support import WiredBoard, watched
 from pki import key_of, serialization, hashes, x509
 from serving import clean_environment, free_port, listening, serve
-from support import BUILD, ROOT, VECTORS, conda_program, need
+from support import BUILD, ROOT, VECTORS, conda_program, missing, need
 from unpacked import node_modules
 
 HERE = Path(__file__).parent
@@ -67,6 +67,9 @@ def test_asyncua_uses_the_example_in_each_mode(keys):
 
 
 def test_node_opcua_uses_the_example_in_each_mode(keys, tmp_path):
+    if subprocess.run([need("node"), "-e", "process.exit(+!process.features.require_module)"]
+                      ).returncode:
+        missing("Node.js 20.19 or later")
     url, server = machine(keys, "large")
     environment = clean_environment(NODE_PATH=str(node_modules(NODE_OPCUA)),
                                     XDG_CONFIG_HOME=str(tmp_path))

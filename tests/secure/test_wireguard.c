@@ -251,7 +251,7 @@ TEST(the_replay_window_matches_a_model) {
     }
     for (size_t round = 0, newest = 0; round < 6000; round++) {
         size_t ahead = newest + (round == 3000 ? 1500 : 2),
-               back = test_random(&seed) % 3 ? test_random(&seed) % 1100 : 0;
+               back = test_random(&seed) % 3 ? (size_t)(test_random(&seed) % 1100) : 0;
         size_t i = tare_min(ahead > back ? ahead - back : 0, TOTAL - 1);
         unsigned before = HUB->deliveries;
         assert_true(rig_inject(stranger, 0, tare_slice_of(messages[i], 64)));

@@ -31,7 +31,7 @@ typedef struct sim_user {
 /* Versions count from 1, and start with their number. */
 static tare_slice file_version(sim_user *user, unsigned version) {
     uint64_t seed = (uint64_t)user->number << 32 | version;
-    size_t size = 2 + test_random(&seed) % (FILE_LIMIT - 2);
+    size_t size = 2 + (size_t)(test_random(&seed) % (FILE_LIMIT - 2));
     test_fill(&seed, user->sent, size);
     user->sent[0] = (uint8_t)(version >> 8);
     user->sent[1] = (uint8_t)version;
