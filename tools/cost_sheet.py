@@ -141,9 +141,9 @@ def outgrown(costs: Costs, page: str) -> list[str]:
     return problems
 
 
-def chart(title: str, bars: list[tuple[str, int, bool]]) -> str:
-    """Horizontal bars. One that is marked is a total, and is drawn darker."""
-    scale = 440 / max(value for _, value, _ in bars)
+def chart(title: str, bars: list[tuple[str, int, bool]], margin: int = 180) -> str:
+    """Horizontal bars. One that is marked is drawn darker."""
+    scale = (620 - margin) / max(value for _, value, _ in bars)
     height = 44 + 20 * len(bars)
     lines = [f'<svg xmlns="http://www.w3.org/2000/svg" width="700" height="{height}" '
              'font-family="sans-serif" font-size="13" fill="#222">',
@@ -151,10 +151,10 @@ def chart(title: str, bars: list[tuple[str, int, bool]]) -> str:
              f'<text x="10" y="22" font-weight="bold">{escape(title)}</text>']
     for row, (label, value, total) in enumerate(bars):
         y, width = 36 + 20 * row, max(1, round(value * scale))
-        lines.append(f'<text x="172" y="{y + 12}" text-anchor="end">{escape(label)}</text>'
-                     f'<rect x="180" y="{y}" width="{width}" height="15" '
+        lines.append(f'<text x="{margin - 8}" y="{y + 12}" text-anchor="end">{escape(label)}</text>'
+                     f'<rect x="{margin}" y="{y}" width="{width}" height="15" '
                      f'fill="{"#1f4e79" if total else "#6fa8dc"}"/>'
-                     f'<text x="{186 + width}" y="{y + 12}">{value:,}</text>')
+                     f'<text x="{margin + 6 + width}" y="{y + 12}">{value:,}</text>')
     return "\n".join([*lines, "</svg>\n"])
 
 

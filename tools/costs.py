@@ -30,6 +30,7 @@ from pathlib import Path
 import cost_sheet
 import count
 import linked
+import performance
 from boards import BOARDS, JOBS, Build, Failure, execute, write_if_changed
 from cost_sheet import Costs
 from images import IMAGES, NETWORK_CARDS, build_image
@@ -184,6 +185,7 @@ def main(arguments: list[str]) -> None:
     costs = measure_all()
     if not arguments:
         cost_sheet.write(costs, ROOT / "docs")
+        performance.write(costs.values, ROOT / "docs")
         print(f"Wrote {len(costs.values)} figures to docs/costs.md and {BUILD.name}/costs.json")
     elif problems := cost_sheet.outgrown(costs, (ROOT / "docs" / "costs.md").read_text()):
         raise Failure("\n".join([*problems, "If that is intended, run make costs and commit it."]))

@@ -8,6 +8,7 @@ import pytest
 import cost_sheet
 import costs
 import linked
+import performance
 from boards import BOARDS, Failure
 from firmware_support import cross_build, source
 from images import NETWORK_CARDS
@@ -110,6 +111,14 @@ def test_the_readme_has_the_figures_of_the_sheet():
     values = cost_sheet.read((ROOT / "docs/costs.md").read_text())
     stale = re.sub(r"(\.h` \| )\d+", r"\g<1>0", readme)
     assert stale != readme == cost_sheet.with_flash(stale, values)
+
+
+def test_the_performance_page_has_the_figures_of_the_sheet():
+    page, drawing = ((ROOT / f"docs/performance.{kind}").read_text() for kind in ("md", "svg"))
+    values = cost_sheet.read((ROOT / "docs/costs.md").read_text())
+    assert performance.refreshed(page, values) == (page, drawing)
+    values["cortex-m4", "x25519", "instructions"] = 380001
+    assert "| 380,001 | 380,000 | **101%** |" in performance.refreshed(page, values)[0]
 
 
 @pytest.fixture(scope="module")
