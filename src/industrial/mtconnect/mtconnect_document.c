@@ -26,8 +26,8 @@ static void put_text(tare_writer *output, const char *opening, const char *text)
     }
 }
 
-static void put_number(tare_writer *output, const char *opening, uint64_t number) {
-    tare_write_text(output, opening);
+static void put_number(tare_writer *output, tare_slice opening, uint64_t number) {
+    tare_write_bytes(output, opening);
     tare_write_decimal(output, number);
     tare_write_u8(output, '"');
 }
@@ -47,8 +47,8 @@ static void write_header(const tare_mtconnect *agent, const mtconnect_document *
     PUT(":2.4\">\n<Header version=\"2.4.0.0\" creationTime=\"");
     tare_write_timestamp(output, document->time);
     put_text(output, "\" sender=\"", agent->config.name);
-    put_number(output, " instanceId=\"", agent->instance);
-    put_number(output, " bufferSize=\"", agent->config.observations);
+    put_number(output, TARE_TEXT(" instanceId=\""), agent->instance);
+    put_number(output, TARE_TEXT(" bufferSize=\""), agent->config.observations);
     if (document->kind != MTCONNECT_ERROR) {
         PUT(" deviceModelChangeTime=\"");
         tare_write_timestamp(output, agent->started);
@@ -57,9 +57,9 @@ static void write_header(const tare_mtconnect *agent, const mtconnect_document *
     if (document->kind == MTCONNECT_PROBE) {
         PUT(" assetBufferSize=\"1\" assetCount=\"0\"");
     } else if (document->kind != MTCONNECT_ERROR) {
-        put_number(output, " firstSequence=\"", document->first);
-        put_number(output, " lastSequence=\"", document->last);
-        put_number(output, " nextSequence=\"", document->next);
+        put_number(output, TARE_TEXT(" firstSequence=\""), document->first);
+        put_number(output, TARE_TEXT(" lastSequence=\""), document->last);
+        put_number(output, TARE_TEXT(" nextSequence=\""), document->next);
     }
     PUT("/>\n");
 }
@@ -197,7 +197,7 @@ static tare_status write_model(const tare_mtconnect *agent, mtconnect_document *
     }
     tare_write_text(output, component ? "<" : "<Components>\n<");
     tare_write_text(output, config->components[component].type);
-    put_number(output, " id=\"_c", component + 1);
+    put_number(output, TARE_TEXT(" id=\"_c"), component + 1);
     put_text(output, " name=\"", config->components[component].name);
     PUT(">\n");
     document->place.group++;
@@ -215,7 +215,7 @@ static void open_group(const tare_mtconnect *agent, mtconnect_document *document
         component ? &agent->config.components[component - 1] : NULL;
     if (!document->place.in_component) {
         put_text(output, "<ComponentStream component=\"", part ? part->type : "Device");
-        put_number(output, " componentId=\"_c", component);
+        put_number(output, TARE_TEXT(" componentId=\"_c"), component);
         put_text(output, " name=\"", part ? part->name : agent->config.name);
         PUT(">\n");
     }
