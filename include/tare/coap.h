@@ -33,10 +33,12 @@ typedef struct tare_coap_request {
     bool repeated;  /**< The handler has returned `TARE_COAP_LATER` for this request. */
     bool cancelled; /**< No reply is wanted any longer. Let go of `task` and `state`. */
     const tare_address *peer;
-    tare_slice identity; /**< Who the peer has proved to be in DTLS, or empty. */
-    tare_task *task;     /**< Wake it to have the handler called again. */
-    void *state;         /**< `TARE_COAP_STATE_SIZE` bytes, zero at first. */
-    void *user;          /**< The route's. */
+    /** Who the peer has proved to be in DTLS, or empty. `tare_dtls_describe` of `peer` tells
+     * whether by a key or by a certificate. */
+    tare_slice identity;
+    tare_task *task; /**< Wake it to have the handler called again. */
+    void *state;     /**< `TARE_COAP_STATE_SIZE` bytes, zero at first. */
+    void *user;      /**< The route's. */
 } tare_coap_request;
 
 typedef struct tare_coap_reply {

@@ -189,6 +189,7 @@ typedef struct tare_tls_info {
     uint16_t suite, group;
     uint8_t version; /**< 12 or 13. */
     bool authenticated, resumed;
+    bool pre_shared; /**< `peer` names a key and not a certificate, which may bear the same name. */
 } tare_tls_info;
 
 /** This and the next two take a stream of this layer, or one that is carried on it, such as an HTTP

@@ -80,10 +80,10 @@ static void describe(void) {
                             tare_span_of(exported, sizeof exported)));
     tare_writer writer = tare_writer_of(hex, sizeof hex);
     tare_hex_encode(&writer, tare_slice_of(exported, sizeof exported));
-    printf("version=%d suite=%04x group=%04x resumed=%d peer=%.*s alpn=%.*s key=%s\n", info.version,
-           info.suite, info.group, info.resumed, (int)info.peer.size, (const char *)info.peer.data,
-           (int)link.protocol.size, link.protocol.size ? (const char *)link.protocol.data : "",
-           hex);
+    printf("version=%d suite=%04x group=%04x resumed=%d peer=%.*s alpn=%.*s pre_shared=%d key=%s\n",
+           info.version, info.suite, info.group, info.resumed, (int)info.peer.size,
+           (const char *)info.peer.data, (int)link.protocol.size,
+           link.protocol.size ? (const char *)link.protocol.data : "", info.pre_shared, hex);
     require(option("update", NULL) ? tare_tls_update_keys(stream) : TARE_OK);
 }
 

@@ -101,7 +101,7 @@ def test_openssl_dials_us_and_exports_the_same_key(files, kind, flags, expected)
 def test_we_dial_openssl_and_then_resume(files, kind, flags, expected):
     with s_server(*identity_flags(files(kind)), *flags, "-alpn", "b") as port:
         done = drive("client", port=port, ca=files.ca, alpn="a,b", rounds=3)
-    assert expected in done.stdout and done.stdout.count("peer=device alpn=b") == 3
+    assert expected in done.stdout and done.stdout.count("peer=device alpn=b pre_shared=0") == 3
     assert re.findall(r"resumed=(\d)", done.stdout) == ["0", "1", "1"]
     assert done.stdout.count("end of input") == 3 and done.stderr.count("Reused,") == 2
 
@@ -113,6 +113,7 @@ def test_openssl_resumes_and_keeps_its_identity(files, tmp_path, flags):
                  *identity_flags(files("rsa2048", "operator")))
         assert "Reused," in s_client(ours[0], files, *flags, "-sess_in", tmp_path / "session")
     assert "resumed=0 peer=operator" in ours[0] and "resumed=1 peer=operator" in ours[0]
+    assert "pre_shared=0" in ours[0] and "pre_shared=1" not in ours[0]
 
 
 def test_the_hybrid_group_with_openssl_3_6(files):
@@ -164,9 +165,10 @@ def test_pre_shared_keys(files, flags):
         for key in PSK, PSK[::-1]:
             theirs = s_client(ours[0], files, "-psk", key, "-psk_identity", "sensor", *flags)
             assert ("ping" in theirs) == (key == PSK)
-    assert "peer=sensor" in ours[0] and "another key" in ours[0]
+    assert "peer=sensor alpn= pre_shared=1" in ours[0] and "another key" in ours[0]
     with s_server("-nocert", "-psk", PSK, "-psk_identity", "sensor", *flags) as port:
-        assert "end of input" in drive("client", port=port, psk=PSK).stdout
+        said = drive("client", port=port, psk=PSK).stdout
+        assert "end of input" in said and "pre_shared=1" in said
     with s_server(*identity_flags(files())) as port:
         assert "unknown issuer" in drive("client", port=port, psk=PSK).stdout
 

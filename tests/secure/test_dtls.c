@@ -108,6 +108,25 @@ TEST(data_that_follows_the_last_flight_at_once_arrives_with_its_sender) {
     end();
 }
 
+TEST(both_ends_tell_a_key_from_a_certificate) {
+    for (int keyed = 0; keyed < 2; keyed++) {
+        begin(1, (tare_dtls_config){0});
+        assert_ok(tare_dtls_use_trust(server.dtls, &pair.trust, false));
+        dial(&client, 1000, keyed ? "0123456789abcdef" : NULL,
+             (tare_dtls_config){.identity = &pair.identity});
+        run(1000);
+        tare_dtls_info ends[2];
+        assert_ok(tare_dtls_describe(client.dtls, &there, &ends[0]));
+        assert_ok(tare_dtls_describe(server.dtls, &client.port->address, &ends[1]));
+        for (size_t i = 0; i < 2; i++) {
+            assert_true(ends[i].tls.authenticated);
+            assert_text(ends[i].tls.peer, keyed ? "sensor" : "device");
+            assert_int_equal(ends[i].tls.pre_shared, keyed);
+        }
+        end();
+    }
+}
+
 TEST(handshakes_and_key_updates_survive_a_bad_link) {
     uint32_t resent = 0;
     for (uint64_t seed = 1; seed <= test_rounds(24, 2000); seed++) {
@@ -365,6 +384,7 @@ int main(void) {
         cmocka_unit_test(overlapping_fragments_make_one_message),
     };
     const struct CMUnitTest both[] = {
+        cmocka_unit_test(both_ends_tell_a_key_from_a_certificate),
         cmocka_unit_test(handshakes_and_key_updates_survive_a_bad_link),
         cmocka_unit_test(forged_replayed_and_cut_datagrams_change_nothing),
         cmocka_unit_test(hellos_take_no_memory_without_the_address_s_own_cookie),

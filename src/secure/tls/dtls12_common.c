@@ -47,7 +47,7 @@ tare_status tare_dtls12_use_key(tare_tls_handshake *handshake, tare_slice identi
     tare_write_prefixed(&premaster, key, 2);
     memcpy(session->peer, identity.data, identity.size);
     session->peer_size = (uint8_t)identity.size;
-    session->authenticated = true;
+    session->authenticated = session->pre_shared = true;
     return tare_tls12_derive_master_from(handshake, tare_written(&premaster));
 }
 

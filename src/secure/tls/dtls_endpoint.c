@@ -314,7 +314,8 @@ tare_status tare_dtls_describe(tare_dtls *dtls, const tare_address *address, tar
                                      .suite = session->suite->id,
                                      .group = session->group,
                                      .version = session->version,
-                                     .authenticated = session->authenticated},
+                                     .authenticated = session->authenticated,
+                                     .pre_shared = session->pre_shared},
                              .protocol = session->protocol,
                              .serial = peer->serial,
                              .send_limit = session->send_limit};

@@ -117,6 +117,7 @@ static tare_status take_key_choice(tare_tls_handshake *handshake) {
     session->peer_size = (uint8_t)peer.size;
     session->authenticated = true;
     session->resumed = ticket != NULL;
+    session->pre_shared = ticket == NULL;
     handshake->has_key = true;
     return TARE_OK;
 }

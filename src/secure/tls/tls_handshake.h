@@ -148,7 +148,7 @@ struct tare_tls_session {
     uint16_t group, send_limit;
     uint16_t early_allowance; /* Bytes of refused early data that may still be skipped. */
     uint8_t version, peer_size;
-    bool is_server, authenticated, resumed;
+    bool is_server, authenticated, resumed, pre_shared;
     /* A server lets go of its handshake as soon as it can tell what the client's Finished will be.
      */
     bool awaits_finished;

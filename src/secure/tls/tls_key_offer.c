@@ -37,7 +37,7 @@ static tare_slice find_key(tare_tls_handshake *handshake, tare_slice identity) {
     }
     memcpy(session->peer, identity.data, identity.size);
     session->peer_size = (uint8_t)identity.size;
-    session->authenticated = true;
+    session->authenticated = session->pre_shared = true;
     handshake->key_is_external = true;
     return key;
 }

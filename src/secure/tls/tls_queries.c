@@ -22,7 +22,8 @@ tare_status tare_tls_describe(tare_stream *stream, tare_tls_info *info) {
                             session->group,
                             session->version,
                             session->authenticated,
-                            session->resumed};
+                            session->resumed,
+                            session->pre_shared};
     return TARE_OK;
 }
 

@@ -46,7 +46,9 @@ static tare_status take_ticket(tare_tls_context *context, tare_tls_session *sess
     tare_slice bytes = tare_read_prefixed(&body, 2);
     tare_tls_read_extensions(&body, false);
     TARE_TLS_TRY(tare_reader_finish(&body));
-    tare_tls_ticket *ticket = tare_tls_store_ticket(context, session, bytes, lifetime_s);
+    /* A client with a key always offers that, and a ticket's name counts as a certificate's. */
+    tare_tls_ticket *ticket =
+        session->pre_shared ? NULL : tare_tls_store_ticket(context, session, bytes, lifetime_s);
     if (ticket) {
         ticket->age_offset = age_offset;
         if (tare_tls_expand(hash, session->kept, "resumption", nonce,
