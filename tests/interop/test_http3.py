@@ -97,7 +97,9 @@ def test_packets_follow_the_size_that_the_path_takes(port, tmp_path, first, late
     with narrow_link(port, lambda count: first if count < 150 else later, passed) as relay:
         gtlsclient(relay, "/files/large", "-q", "--download", tmp_path)
     assert (tmp_path / "large").read_bytes() == CONTENT
-    assert max(passed[150:]) == found and passed.count(found) > 20
+    # Until the server notices, a part-filled packet of the old size may fit the narrower path.
+    settled = passed[passed.index(found, 150):]
+    assert max(settled) == found and settled.count(found) > 20
 
 
 def test_many_streams_outlast_a_path_that_narrows(port):
