@@ -1,6 +1,7 @@
 """The unit tests on 32-bit machines of both byte orders. A misaligned access traps, as does any
 other undefined behaviour. Tests that link a peer library are left out."""
 
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -57,10 +58,12 @@ def test_portability_of_the_unit_tests(machine):
              f"-DCMAKE_EXE_LINKER_FLAGS=-static -L{folder}"])
     execute(["cmake", "--build", folder, "-j", str(JOBS)])
     names = (folder / "unit" / "programs.txt").read_text().split()
+    # The long counts would take too long under an emulator, and the host runs them.
+    quick = {name: value for name, value in os.environ.items() if name != "TARE_SOAK"}
 
     def run(name):
         return subprocess.run([*runner, folder / "unit" / name], capture_output=True, text=True,
-                              errors="replace", timeout=600, cwd=ROOT)
+                              errors="replace", timeout=600, cwd=ROOT, env=quick)
 
     with ThreadPoolExecutor(JOBS) as workers:
         results = dict(zip(names, workers.map(run, names)))

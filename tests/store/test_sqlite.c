@@ -246,8 +246,11 @@ TEST(random_rows_at_every_page_size_and_encoding) {
         execute("create table t(a, b real, c text, d);"
                 "create table w(a, b, c real, d, primary key(d desc, b)) without rowid;");
         insert_random("insert into t values(?,?,?,?)", rows, 3 * (size_t)page_size, round);
+        int before = sqlite3_total_changes(world.peer);
         insert_random("insert or ignore into w values(?,?,?,?)", rows, 2 * (size_t)page_size,
                       round);
+        int distinct = sqlite3_total_changes(world.peer) - before;
+        assert_true(distinct > 1);
         execute("delete from t where rowid % 7 = 0");
         snapshot();
         assert_int_equal(world.bytes[20], reserved);
@@ -255,7 +258,7 @@ TEST(random_rows_at_every_page_size_and_encoding) {
                                      .row_size = round % 2 ? 40 : 0};
         assert_ok(open_reader(&config, round % 4 != 1));
         assert_int_equal(same_table("t"), rows - rows / 7);
-        assert_true(same_table("w") > rows / 2);
+        assert_int_equal(same_table("w"), distinct);
         assert_int_equal(same_table("sqlite_master"), 2);
     }
     finish();
